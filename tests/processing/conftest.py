@@ -31,14 +31,16 @@ def encode():
         with av.open(file, "w", format=format, container_options=options) as container:
             if picture:
                 video = container.add_stream(picture, rate=1, width=16, height=16)
-                video.pix_fmt = "rgb24" if picture == "png" else "yuv420p"
+                video.cctx.pix_fmt = "rgb24" if picture == "png" else "yuv420p"
             track = container.add_stream(codec, rate=rate, layout=layout)
+            if codec == "libmp3lame":
+                track.cctx.options = {"reservoir": "0"}  # with one, the encoder sometimes fails to flush
             if codec == "wmav2":
-                track.bit_rate = 128000
+                track.cctx.bit_rate = 128000
             if picture:
                 image = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
                 for _ in range(1 if picture == "png" else 5):
-                    container.mux(video.encode(image.reformat(format=video.pix_fmt)))
+                    container.mux(video.encode(image.reformat(format=video.cctx.pix_fmt)))
                     image = av.VideoFrame.from_ndarray(image.to_ndarray(), format="rgb24")
                 container.mux(video.encode())
             interleaved = np.repeat(soxr.resample(samples, 16000, rate), av.AudioLayout(layout).nb_channels)

@@ -261,3 +261,9 @@ def test_folders_give_their_recordings_once_and_in_order(tmp_path):
 def test_a_folder_without_recordings_is_an_error(tmp_path):
     with pytest.raises(AudioError, match="no recordings"):
         find_audio([tmp_path])
+
+
+def test_tags_that_are_not_utf8_do_no_harm(voice):
+    plain = saved(voice, format="WAV")
+    tagged = plain[:36] + b"LIST\x10\0\0\0INFOINAM\x04\0\0\0\xe9t\xe9\0" + plain[36:]
+    np.testing.assert_array_equal(read_audio(tagged), read_audio(plain))

@@ -31,7 +31,7 @@ def open_container(file: BinaryIO) -> Iterator[InputContainer]:
     nameless = cast(BinaryIO, SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell))
     options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
     try:
-        container = av.open(nameless, "r", container_options=options, metadata_errors="ignore")
+        container = av.open(nameless, "r", container_options=options)
     except (av.FFmpegError, OSError) as error:
         raise ValueError("not audio in a known format, or its header is damaged or missing") from error
     with container:
