@@ -50,9 +50,9 @@ def test_windows_cover_every_frame_once_with_context():
             assert last == frames <= start + 100 or start + 100 - last >= 16
 
 
-@pytest.mark.parametrize("stack", [1, 2])
-def test_a_batch_changes_nothing(stack):
-    model, waveforms = make(frame_stack=stack), [torch.randn(n) for n in (16_000, 100, 320_123, 560)]
+@pytest.mark.parametrize("shape", [{}, {"frame_stack": 2, "layer_stride": 2, "stem_channels": 4}])
+def test_a_batch_changes_nothing(shape):
+    model, waveforms = make(**shape), [torch.randn(n) for n in (16_000, 100, 320_123, 560)]
     masks = [torch.ones(len(waveform)) for waveform in waveforms]
     together = model(pad_sequence(waveforms, batch_first=True), pad_sequence(masks, batch_first=True))
     for row, waveform in enumerate(waveforms):

@@ -65,8 +65,9 @@ def test_phone_states_are_learnt(recipe):
     assert paratok.load(output / "stage-a").config.code_states[0] == "silence"
 
 
-def test_wav2tok2_learns_and_resumes(wav2tok2_recipe, tmp_path, monkeypatch):
-    longer = "stages.one.steps=50", "stages.one.learning_rate=3e-3", "data.pairs=3", "checkpoint_every=26"
+@pytest.mark.parametrize("more", [[], ["optimizer=muon", "stages.two.codebook_decay=null"]])
+def test_wav2tok2_learns_and_resumes(wav2tok2_recipe, tmp_path, monkeypatch, more):
+    longer = "stages.one.steps=50", "stages.one.learning_rate=3e-3", "data.pairs=3", "checkpoint_every=26", *more
     unbroken = run(wav2tok2_recipe, *longer, f"output={tmp_path / 'unbroken'}")
     early, late = (line for line in log(unbroken) if "contrastive" in line)
     assert late["contrastive"] < early["contrastive"]

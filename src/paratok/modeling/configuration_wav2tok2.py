@@ -13,6 +13,8 @@ class Wav2Tok2Config(TokenizerConfig):
     The defaults are the paper's, at the width that gives its 4.7M parameters.
 
     frame_stack: the 10 ms spectra that are joined into one frame.
+    layer_stride: the frames that pass through the layers as one, which divides their work. Each gets its own token.
+    stem_channels: if set, two convolutions over time and frequency come before the layers. The paper has none.
     expand, state_size, head_dim, conv_kernel: the mixer's shape, named as in transformers' Mamba-2.
     temperature: divides the cosines to give the logits.
     window_frames: what the layers hear at a time. Longer audio is cut into windows.
@@ -24,6 +26,8 @@ class Wav2Tok2Config(TokenizerConfig):
     codebook_size: int = 512
     mel_bands: int = 96
     frame_stack: int = 1
+    layer_stride: int = 1
+    stem_channels: int = 0
     hidden_size: int = 150
     num_hidden_layers: int = 4
     expand: int = 8
@@ -40,6 +44,8 @@ class Wav2Tok2Config(TokenizerConfig):
             raise ValueError("hidden_size * expand must be a multiple of head_dim")
         if not 0 <= 2 * self.context_frames < self.window_frames:
             raise ValueError("context_frames must be under half of window_frames")
+        if self.layer_stride < 1 or self.window_frames % self.layer_stride:
+            raise ValueError("window_frames must be a multiple of layer_stride")
         super().__post_init__(**kwargs)
 
     @property

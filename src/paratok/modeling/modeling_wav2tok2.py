@@ -18,20 +18,35 @@ CPU_FRAMES = 800  # through the layers at a time, so that they stay in the cache
 
 
 class Codebook(nn.Module):
-    """Unit-length codes. Training moves them by a moving average, not by their gradient."""
-
-    codes: Tensor
+    """Codes are directions: a logit is a cosine over the temperature."""
 
     def __init__(self, config: Wav2Tok2Config) -> None:
         super().__init__()
         self.temperature = config.temperature
-        self.register_buffer("codes", torch.empty(config.codebook_size, config.projection_size))
+        self.codes = nn.Parameter(torch.empty(config.codebook_size, config.projection_size))
 
     def reset_parameters(self) -> None:
         initialization.copy_(self.codes, functional.normalize(torch.randn(self.codes.shape), dim=1))
 
     def forward(self, features: Tensor) -> Tensor:
-        return features @ self.codes.T / self.temperature
+        return features @ functional.normalize(self.codes, dim=1).T / self.temperature
+
+
+class Stem(nn.Module):
+    """Convolutions share their weights along frequency, so a formant is the same feature in a higher voice."""
+
+    def __init__(self, config: Wav2Tok2Config) -> None:
+        super().__init__()
+        self.bands, channels = config.mel_bands, config.stem_channels
+        self.first = nn.Conv2d(1, channels, (config.frame_stack + 2, 5), (config.frame_stack, 2), (1, 2))
+        self.second = nn.Conv2d(channels, channels, (config.layer_stride, 5), (config.layer_stride, 3), (0, 2))
+        self.project = nn.Linear(channels * math.ceil(config.mel_bands / 6), config.hidden_size)
+
+    def forward(self, spectra: Tensor) -> Tensor:
+        """(windows, steps, joined spectra) -> (windows, steps, width)"""
+        image = spectra.view(len(spectra), -1, self.bands, 1).permute(0, 3, 1, 2)  # channel-last
+        image = self.second(self.first(image).relu_()).relu_()
+        return self.project(image.permute(0, 2, 3, 1).flatten(2))
 
 
 def stitch(frames: int, size: int, context: int) -> list[tuple[int, int, int]]:
@@ -53,16 +68,20 @@ class Wav2Tok2Model(PreTrainedModel):
     def __init__(self, config: Wav2Tok2Config) -> None:
         super().__init__(config)
         self.gradient_checkpointing = False
-        self.embed = nn.Linear(config.frame_stack * config.mel_bands, config.hidden_size)
+        joined = config.layer_stride * config.frame_stack * config.mel_bands
+        self.embed = Stem(config) if config.stem_channels else nn.Linear(joined, config.hidden_size)
         self.layers = nn.ModuleList(BiMamba(config) for _ in range(config.num_hidden_layers))
         self.norm = nn.LayerNorm(config.hidden_size)
-        self.project = nn.Linear(config.hidden_size, config.projection_size)
+        self.project = nn.Linear(config.hidden_size, config.layer_stride * config.projection_size)
         self.head = Codebook(config)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, Mixer | Codebook):
             module.reset_parameters()
+        elif isinstance(module, nn.Conv2d):
+            initialization.kaiming_normal_(module.weight)
+            initialization.zeros_(module.bias)  # type: ignore[arg-type]
         elif isinstance(module, nn.Conv1d):  # transformers' small default would silence these few taps
             initialization.uniform_(module.weight, -0.5, 0.5)
             initialization.zeros_(module.bias)  # type: ignore[arg-type]
@@ -93,14 +112,15 @@ class Wav2Tok2Model(PreTrainedModel):
 
     def encode(self, windows: list[Tensor]) -> Tensor:
         """Windows of spectra -> (windows, window_frames, projection_size), of unit length."""
-        size, device = self.config.window_frames, windows[0].device
+        size, stride, device = self.config.window_frames, self.config.layer_stride, windows[0].device
         # Every window is padded to full size, so that its arithmetic is the same in any batch.
         spectra = torch.stack([functional.pad(window, (0, 0, 0, size - len(window))) for window in windows])
-        mask = torch.arange(size, device=device) < torch.tensor([[len(window)] for window in windows], device=device)
-        hidden, mask = self.embed(spectra.to(self.dtype)), mask[..., None]
+        lengths = torch.tensor([len(window) for window in windows], device=device)
+        mask = (torch.arange(0, size, stride, device=device) < lengths[:, None])[..., None]
+        hidden = self.embed(spectra.to(self.dtype).view(len(windows), size // stride, -1))
         for layer in self.layers:
             if self.gradient_checkpointing and self.training:
                 hidden = self._gradient_checkpointing_func(layer.__call__, hidden, mask)
             else:
                 hidden = layer(hidden, mask)
-        return functional.normalize(self.project(self.norm(hidden)), dim=-1)
+        return functional.normalize(self.project(self.norm(hidden)).view(len(windows), size, -1), dim=-1)

@@ -117,7 +117,7 @@ class Stage:
     feature_dropout: float = 0.0
     masked_share: float = 0.0
     temperature: float = 0.2  # of the contrastive loss
-    codebook_decay: float = 0.7
+    codebook_decay: float | None = 0.7  # of the moving average; with None, the codes learn by their gradient
 
 
 @dataclass
@@ -129,6 +129,7 @@ class Recipe:
     data: Data = field(default_factory=Data)
     stages: dict[str, Stage] = field(default_factory=dict)
     decoder_width: int = 256
+    optimizer: str = "adamw"
     mixed_precision: str = "auto"
     accumulation: int = 1
     gradient_checkpointing: bool = False
@@ -210,6 +211,7 @@ def rules(recipe: Recipe) -> list[tuple[Any, str]]:
             "data.cache holds frozen layers: set model.frozen_layers",
         ),
         (data.cache and data.refresh_every == 1, "data.cache needs copies that last: raise data.refresh_every"),
+        (recipe.optimizer not in ("adamw", "muon"), "optimizer is adamw or muon"),
         (recipe.mixed_precision not in ("auto", "no", "bf16", "fp16"), "mixed_precision is auto, no, bf16 or fp16"),
         *((value <= 0, f"{key} must be above 0") for key, value in counts.items()),
     ]

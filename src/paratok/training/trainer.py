@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from paratok.errors import InputError
 from paratok.inference.precision import cpu_has_bfloat16
+from paratok.training.optimizers import make_optimizer
 from paratok.training.recipe import Recipe, Stage
 from paratok.training.run_folder import RunFolder
 
@@ -83,10 +84,8 @@ class Trainer:
         if recipe.gradient_checkpointing:
             method.model.activation_checkpointing_enable()
         self.trainable = [weight for weight in method.parameters() if weight.requires_grad]
-        matrices, others = ([w for w in self.trainable if (w.ndim > 1) == kind] for kind in (True, False))
         method.to(accelerator.device)
-        optimizer = torch.optim.AdamW([{"params": matrices}, {"params": others}], betas=(0.9, 0.98), fused=True)
-        self.parallel, self.optimizer = accelerator.prepare(method, optimizer)
+        self.parallel, self.optimizer = accelerator.prepare(method, make_optimizer(recipe.optimizer, self.trainable))
         self.step = 0  # counted over all the stages
         self.recent: dict[str, list[float]] = defaultdict(list)
 
@@ -127,8 +126,8 @@ class Trainer:
         """One step of the optimizer."""
         accelerator, weights = self.accelerator, vars(stage.losses)
         self.method.train()
-        for group, decay in zip(self.optimizer.param_groups, (stage.weight_decay, 0.0), strict=True):
-            group.update(lr=rate, weight_decay=decay)
+        for group in self.optimizer.param_groups:
+            group.update(lr=rate, weight_decay=0.0 if group is self.optimizer.param_groups[-1] else stage.weight_decay)
         for part in range(self.recipe.accumulation):
             rng = np.random.default_rng([self.recipe.seed, self.step, part, accelerator.process_index])
             torch.manual_seed(int(rng.integers(2**62)))

@@ -1,17 +1,19 @@
-# A 2M-parameter wav2tok 2.0 for a CPU and little data: the paper's stages, after a warm start from phone times.
+# The bundled wav2tok2, for a CPU and little data: the paper's stages, after a warm start from phone times.
 method: wav2tok2
 output: runs/wav2tok2
 model:
   codebook_size: 160
   mamba:
     frame_stack: 2
-    hidden_size: 160
+    layer_stride: 2
+    stem_channels: 48
+    hidden_size: 192
     num_hidden_layers: 6
     expand: 2
     state_size: 32
     head_dim: 64
     projection_size: 128
-    temperature: 0.07
+    temperature: 0.05
     window_frames: 48
     context_frames: 8
 data:
@@ -27,26 +29,28 @@ data:
   copies: 0
   refresh_every: null
   cache: runs/cache
-  pairs: 24
-  cut_share: 0.2
+  pairs: 32
+  cut_share: 0.25
   spectral_strength: 1
   validation_groups: 200
+optimizer: muon
 small: true
 validate_every: 1000
 stages:
   warm:
-    steps: 8000
+    steps: 19000
     learning_rate: 3e-3
-    weight_decay: 0.05
-    codebook_decay: 0.98
+    warmup: 0.02
+    weight_decay: 0.1
+    codebook_decay: null
     losses: {phone_state: 1}
   one:
     steps: 2000
     learning_rate: 5e-4
-    codebook_decay: 0.98
+    codebook_decay: null
     losses: {contrastive: 1, commitment: 1, phone_state: 1}
   two:
     steps: 1000
     learning_rate: 2e-4
-    codebook_decay: 0.98
+    codebook_decay: null
     losses: {contrastive: 1, commitment: 1, ctc: 0.5, pair: 1, phone_state: 1}

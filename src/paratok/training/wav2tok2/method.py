@@ -43,7 +43,7 @@ class Wav2Tok2(Method):
         held_out = held_out if len(held_out.words) > 1 else self.vocabulary
         self.held_out = held_out.draw(self.data.validation_groups, np.random.default_rng(0))
         self.cutter = WindowCutter(self.viewer, self.data, self.size, state_codes(recipe, self.config, self.pools))
-        self.average = CodeAverage(self.model.head.codes)
+        self.average = CodeAverage(self.model.head.codes.detach())
         self.assigned: list[tuple[Tensor, Tensor]] = []  # features and their codes, since the last step
 
     def batch(self, step: int, rng: np.random.Generator) -> list[Window]:
@@ -73,7 +73,7 @@ class Wav2Tok2(Method):
         lengths = [window.word.stop - window.word.start for window in windows if window.word.stop]
         words = (torch.arange(len(lengths)) // 2).repeat_interleave(torch.tensor(lengths)).to(features.device)
         partners, tokens = losses.find_partners(features, lengths), logits.argmax(1)
-        found = {"commitment": losses.commitment_loss(features, self.model.head.codes[tokens])}
+        found = {"commitment": losses.commitment_loss(features, self.model.head.codes.detach()[tokens])}
         if wanted.contrastive or wanted.ctc:
             found["contrastive"] = losses.contrastive_loss(features, partners, words, stage.temperature)
         if wanted.ctc:
@@ -91,9 +91,14 @@ class Wav2Tok2(Method):
         self.assigned.append((features.detach(), tokens))
         return found
 
+    @torch.no_grad()
     def after_step(self, stage: Stage) -> None:
-        features, tokens = map(torch.cat, zip(*self.assigned, strict=True))
-        self.average.update(self.model.head.codes, features, tokens, stage.codebook_decay, not stage.losses.phone_state)
+        codes = self.model.head.codes
+        if stage.codebook_decay is None:
+            codes.copy_(functional.normalize(codes, dim=1))
+        else:  # the average overwrites whatever the optimizer did
+            features, tokens = map(torch.cat, zip(*self.assigned, strict=True))
+            self.average.update(codes, features, tokens, stage.codebook_decay, revive=not stage.losses.phone_state)
         self.assigned.clear()
 
     @torch.no_grad()
