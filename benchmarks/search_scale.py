@@ -19,10 +19,11 @@ from search_speech import Speech, arguments
 from paratok.evaluation.detection import average_precision
 from paratok.processing.tokens import run_lengths
 from paratok.retrieval import catalogue
+from paratok.retrieval.catalogue import Entry
 from paratok.retrieval.index import Index
 from paratok.retrieval.ranking import CANDIDATES, TokenArchive, rank
 from paratok.retrieval.reader import ShardCache
-from paratok.retrieval.recording import AudioFile
+from paratok.retrieval.recording import DatasetRow
 from paratok.retrieval.writer import writing
 
 CHANGED = 0.1
@@ -43,9 +44,7 @@ def perturbed(speech: Speech) -> Iterator[np.ndarray]:
 def grow(index: Index, recordings: Iterator[np.ndarray], numbers: range) -> None:
     with writing(index.path) as writer:
         for number, ids in zip(numbers, recordings, strict=False):
-            file = AudioFile(index.path.parent / f"{number:06}.wav", number, 0)
-            vars(file)["content"] = bytes(16)  # there is no audio to hash
-            writer.put(file, ids, RECORDING)
+            writer.put(Entry.of(DatasetRow(Path(f"{number:06}"), number, 0, bytes(16)), ids, RECORDING))
 
 
 def milliseconds(job: Callable) -> float:

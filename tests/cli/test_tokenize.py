@@ -108,7 +108,7 @@ def test_names_that_a_format_cannot_hold(tokenize):
         (["audio", "-o", "mine.km"], "mine.tsv: already exists"),
         (["audio", "-o", NAMES[2], "--overwrite"], "already an input"),
         (["audio", "-o", "x.npy", "--features", "x.npy"], "already an input or an output"),
-        (["audio", "-o", "audio", "--overwrite"], "is a folder"),
+        (["audio", "-o", "audio", "--overwrite"], "shards need a new or empty folder"),
         (["audio", "--format", "parquet"], "give --output"),
         (["missing.wav", "-o", "mine.tsv", "--overwrite"], "no such file"),
     ],

@@ -1,5 +1,6 @@
 """Messages and progress. They go to standard error, which leaves standard output to the results."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sized
 from datetime import timedelta
@@ -35,7 +36,8 @@ def track(iterable: Iterable[Item], description: str, total: float | None = None
     label, remark = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}"))
     columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), remark
     # Results that share the bar's terminal are printed above it. Piped ones are left alone.
-    hidden, shared = not console.is_terminal, sys.stdout.isatty()
+    shared = sys.stdout.isatty()
+    hidden = not console.is_terminal or os.environ.get("RANK", "0") != "0"  # of many processes, one draws
     with Progress(*columns, console=console, transient=True, redirect_stdout=shared, disable=hidden) as progress:
         yield from progress.track(iterable, total, task_id=progress.add_task(description, total=total, note=note))
 

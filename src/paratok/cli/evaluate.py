@@ -143,7 +143,7 @@ def apply(
     from paratok.processing.writers import Outputs, jsonl_writer
 
     coder = TokenBPE.load(pieces)
-    with Outputs([pieces, tokens]) as outputs, jsonl_writer(outputs, output, dedup=False) as write:
+    with Outputs([pieces, tokens]) as outputs, jsonl_writer(outputs, output) as write:
         for record in read_tokens(tokens, coder.fingerprint):
             encoded = coder.encode(record.pop("tokens")).tolist()
             write({**record, "pieces": encoded})

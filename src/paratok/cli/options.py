@@ -1,12 +1,23 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+if TYPE_CHECKING:
+    from paratok.processing.clips import Clips
+
 # Not checked here: a file that cannot be read is named when its turn comes, and the rest are finished.
 Audio = Annotated[list[Path], typer.Argument(readable=False, help="Recordings, or folders of them.")]
+Inputs = Annotated[
+    list[Path] | None,
+    typer.Argument(readable=False, help="Recordings, folders, or manifests: fairseq's .tsv or Kaldi's wav.scp."),
+]
+Dataset = Annotated[str | None, typer.Option(help="Stream this Hugging Face dataset, a Hub id or a folder, instead.")]
+Subset = Annotated[str | None, typer.Option(help="The dataset's configuration.")]
+Split = Annotated[str | None, typer.Option(help="The dataset's split, if it has several.")]
+Column = Annotated[str | None, typer.Option(help="The dataset's audio column, if it has several.")]
 Model = Annotated[str, typer.Option(help="A bundled model's name, a model folder or a Hub id.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1, mps, or auto for the fastest that there is.")]
 Precision = Annotated[
@@ -17,3 +28,16 @@ Push = Annotated[
     str | None, typer.Option(metavar="REPO", help="Also publish it, privately, as this new Hub repository.")
 ]
 Public = Annotated[bool, typer.Option("--public", help="With --push: let anyone see it.")]
+
+
+def read_inputs(audio: list[Path] | None, dataset: str | None, *within: str | None) -> "Clips":
+    """`within` is the dataset's subset, split and column."""
+    if (dataset and audio) or (any(within) and not dataset):
+        raise typer.BadParameter("give either recordings, or --dataset with its --subset, --split and --column")
+    if dataset:
+        from paratok.processing.rows import Rows
+
+        return Rows.open(dataset, *within)
+    from paratok.processing.manifests import find_clips
+
+    return find_clips(audio or [])

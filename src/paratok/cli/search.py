@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from paratok.cli import options
 from paratok.cli.console import console, report, track
-from paratok.cli.options import Device, Precision
 from paratok.errors import AudioError, printable
 
 if TYPE_CHECKING:
@@ -27,28 +27,35 @@ COLUMNS = ("query", "path", "start", "end", "score")
 @app.command()
 def index(
     folder: IndexFolder,
-    audio: Annotated[list[Path] | None, typer.Argument(help="Files and folders. With none, repairs the index.")] = None,
+    audio: options.Inputs = None,
     model: Annotated[
         str | None,
         typer.Option(help="For a new index; pint by default. An index keeps its model, and refuses another."),
     ] = None,
-    device: Device = "auto",
-    precision: Precision = "auto",
+    dataset: options.Dataset = None,
+    subset: options.Subset = None,
+    split: options.Split = None,
+    column: options.Column = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
 ) -> None:
-    """Add recordings to an index, making it if need be. Unchanged files are skipped."""
-    from paratok.processing.audio import find_audio
+    """Add recordings to an index, making it if need be. Unchanged files are skipped. With none, repair it."""
+    from paratok.inference.team import joined
+
+    clips = options.read_inputs(audio, dataset, subset, split, column)
     from paratok.retrieval.index import Index
 
-    archive = Index(folder, model, device, precision)
-    if not audio and not archive.exists():
-        raise typer.BadParameter("name the index first, then the recordings: paratok index INDEX AUDIO...")
-    files = find_audio(audio or [])
-    counts = Counter(indexed=0, unchanged=0, failed=0)
-    for outcome in track(archive.update(files), "Indexing", len(files)):
-        if isinstance(outcome, AudioError):
-            report(outcome)
-        counts["failed" if isinstance(outcome, AudioError) else outcome] += 1
-    console.print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    with joined() as team:
+        archive, counts = Index(folder, model, device, precision, team), Counter[str]()
+        if not (audio or dataset or archive.exists()):
+            raise typer.BadParameter("name the index first, then the recordings: paratok index INDEX AUDIO...")
+        for outcome in track(archive.update(clips), "Indexing", len(clips.files()) or None if team.size == 1 else None):
+            if isinstance(outcome, AudioError):
+                report(outcome)
+            counts["failed" if isinstance(outcome, AudioError) else outcome] += 1
+        counts = sum(team.gather(counts), Counter())
+    if team.leads:
+        console.print(", ".join(f"{counts[outcome]} {outcome}" for outcome in ("indexed", "unchanged", "failed")))
     raise typer.Exit(bool(counts["failed"]))
 
 
@@ -68,8 +75,8 @@ def search(
     clips: Annotated[Path | None, typer.Option(help="A new folder, for a WAV file of each hit.")] = None,
     audacity: Annotated[Path | None, typer.Option(help="A new folder, for each recording's Audacity labels.")] = None,
     praat: Annotated[Path | None, typer.Option(help="A new folder, for each recording's TextGrid.")] = None,
-    device: Device = "auto",
-    precision: Precision = "auto",
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
 ) -> None:
     """Find where a word or phrase is spoken, given a spoken example."""
     from paratok.processing.files import atomic_output
@@ -91,8 +98,9 @@ def search(
                 show(name, results[name])
         recordings = dict.fromkeys(hit.recording for hits in results.values() for hit in hits)
         faults = {recording: fault for recording in recordings if (fault := recording.fault())}
-        for fault in faults.values():
-            report(fault)
+        for recording, fault in faults.items():
+            if drafts or recording.path.is_absolute():  # a dataset's row never has a file
+                report(fault)
         playable = {name: [hit for hit in hits if hit.recording not in faults] for name, hits in results.items()}
         for place, save in asked:
             if place:

@@ -1,61 +1,85 @@
-"""Commands that make tokens."""
+"""The command that makes tokens."""
 
+import os
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from paratok.cli import options
 from paratok.cli.console import AudioClock, report, track
-from paratok.errors import AudioError
+from paratok.errors import AudioError, InputError
+
+if TYPE_CHECKING:
+    from paratok.processing.clips import Clips
 
 app = typer.Typer()
+
+KINDS = ("jsonl", "km", "parquet")
 
 
 @app.command()
 def tokenize(
-    audio: options.Audio,
+    audio: options.Inputs = None,
     model: options.Model = "pint",
     format: Annotated[
         Literal["jsonl", "km", "parquet"] | None,
         typer.Option(help="By default, as the output's name ends, or else jsonl. km also writes a fairseq manifest."),
     ] = None,
     dedup: Annotated[bool, typer.Option("--dedup", help="One token a run, with its duration in frames.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")] = None,
-    features: Annotated[Path | None, typer.Option(help="Also write the continuous features to this .npy file.")] = None,
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", metavar="PATH", help="A file, or a FOLDER/ for shards that a rerun completes."),
+    ] = "-",
+    features: Annotated[
+        Path | None, typer.Option(help="Also write the continuous features to this .npy file; with shards, a folder.")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
+    dataset: options.Dataset = None,
+    subset: options.Subset = None,
+    split: options.Split = None,
+    column: options.Column = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
     """Turn recordings into tokens. A bad file is named, the rest are finished, and the exit status is 1."""
-    from paratok.processing import writers
-    from paratok.processing.audio import find_audio
+    from paratok.inference.team import joined, launched
+    from paratok.processing.writers import TokenFiles
 
-    paths, written = find_audio(audio), 0
-    output = None if output == Path("-") else output
-    kind = format or (output.suffix.lower().lstrip(".") if output else "jsonl")
-    with writers.Outputs(paths, overwrite) as outputs:
-        write = outputs.enter_context(writers.token_writer(kind, outputs, output, dedup))
-        write_features = features and outputs.enter_context(writers.features_writer(outputs, features))
-
-        from paratok.inference.batching import or_raise  # only now: a mistake above is reported before torch loads
+    if not (audio or dataset):
+        raise typer.BadParameter("name some recordings, a manifest or a --dataset")
+    path = None if output == "-" else Path(output)
+    suffix = path.suffix.lower().lstrip(".") if path else ""
+    kind = format or (suffix if suffix in KINDS else "jsonl")
+    sharded = path and (output.endswith(("/", os.sep)) or path.is_dir() or (launched() and not suffix))
+    if launched() and not sharded:
+        raise InputError("several processes write a folder of shards: give --output FOLDER/, or unset WORLD_SIZE")
+    clips, clock = options.read_inputs(audio, dataset, subset, split, column), AudioClock()
+    if path and sharded:
+        from paratok.inference.sharding import ShardedJob
         from paratok.inference.tokenizer import load
 
-        tokenizer, clock = load(model, device, precision), AudioClock()
-        about = {"fingerprint": tokenizer.fingerprint, "precision": tokenizer.precision}
-        results = tokenizer.stream(paths, features=bool(features), progress=clock.advance)
-        for path, result in track(zip(paths, results, strict=True), "Tokenizing", len(paths), clock):
-            try:
-                tokens = or_raise(result)
-                write({"path": str(path), **tokens.to_dict(dedup), **about})
-            except AudioError as error:
-                report(error)
-                if kind == "km" and not output:  # with no manifest, only its place says which file a line is
-                    writers.write_line(None, "")
-                continue
-            if write_features and tokens.features is not None:
-                write_features(tokens.features)
-            written += 1
-        if not written:  # inside the block, so that no output appears
+        with joined() as team:
+            job = ShardedJob(load(model, device, precision, team), clips, path, kind, dedup, features)
+            failed = sum(team.gather(tally(job.run(team, clock.advance), None, clock)["failed"]))
+        raise typer.Exit(bool(failed))
+    with TokenFiles(clips, kind, path, dedup, features, overwrite) as files:
+        from paratok.inference.jobs import write_tokens  # only now: a mistake above is reported before torch loads
+        from paratok.inference.tokenizer import load
+
+        counts = tally(write_tokens(load(model, device, precision), files, clock.advance), clips, clock)
+        if not counts["written"]:  # inside the block, so that no output appears
             raise typer.Exit(1)
-    raise typer.Exit(int(written < len(paths)))
+    raise typer.Exit(bool(counts["failed"]))
+
+
+def tally(problems: Iterable[AudioError | None], clips: "Clips | None", clock: AudioClock) -> Counter[str]:
+    """Runs a job to its end, naming each bad clip."""
+    counts: Counter[str] = Counter()
+    for problem in track(problems, "Tokenizing", clips.count if clips else None, clock):
+        counts["failed" if problem else "written"] += 1
+        if problem:
+            report(problem)
+    return counts

@@ -12,6 +12,7 @@ from paratok.errors import AudioError, InputError
 from paratok.inference.batching import or_raise, tokenize
 from paratok.inference.checkpoints import fingerprint, load_model
 from paratok.inference.precision import optimize
+from paratok.inference.team import ALONE, Team
 from paratok.processing.audio import Source
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
@@ -75,10 +76,13 @@ class Tokenizer:
         return f"<Tokenizer {self.name or self.fingerprint}: {self.precision} on {self.model.device}>"
 
 
-def load(model: str | os.PathLike = "pint", device: str = "auto", precision: str = "auto") -> Tokenizer:
+def load(
+    model: str | os.PathLike = "pint", device: str = "auto", precision: str = "auto", team: Team = ALONE
+) -> Tokenizer:
     """The tokenizer of a bundled model, a folder or a Hub id. Code that comes with a model is never run."""
     name = os.fspath(model)
-    tokenizer = Tokenizer(load_model(name), device, precision)
+    loaded = load_model(name)
+    tokenizer = Tokenizer(loaded, *team.agree(device, precision, loaded.config.model_type))
     tokenizer.name = name
     return tokenizer
 

@@ -5,7 +5,8 @@ import math
 import os
 import wave
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -29,6 +30,13 @@ _EXTENSIONS = """
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
 
 
+@dataclass(frozen=True)
+class Decoded:
+    """A source that is already blocks of 16 kHz mono."""
+
+    blocks: Iterable[np.ndarray]
+
+
 def read_audio(
     source: Source, sampling_rate: float | None = None, *, start: float = 0.0, end: float | None = None
 ) -> np.ndarray:
@@ -40,15 +48,18 @@ def stream_audio(
     source: Source, sampling_rate: float | None = None, *, start: float = 0.0, end: float | None = None
 ) -> Iterator[np.ndarray]:
     """`read_audio` in blocks, in flat memory. A damaged file raises only when the damage is reached."""
+    if isinstance(source, Decoded):
+        yield from cut(0, source.blocks, start, end)
+        return
     with _naming(source):
         if not (0 <= start < math.inf and (end is None or start <= end < math.inf)):
             raise ValueError(f"{start} s to {end} s is not a span of time")
         audio, sampling_rate = _unwrap(source, sampling_rate)
         if isinstance(audio, ENCODED):
             with _open(audio) as file, open_container(file) as container:
-                yield from _cut(*decode(container, start), start, end)
+                yield from cut(*decode(container, start), start, end)
         else:
-            yield from _cut(0, stream_array(audio, sampling_rate), start, end)
+            yield from cut(0, stream_array(audio, sampling_rate), start, end)
 
 
 def audio_duration(source: Source, sampling_rate: float | None = None) -> float:
@@ -60,6 +71,17 @@ def audio_duration(source: Source, sampling_rate: float | None = None) -> float:
                 if stated := stated_duration(container, audio_track(container)):
                     return stated
     return sum(map(len, stream_audio(source, sampling_rate))) / SAMPLING_RATE
+
+
+def estimate_duration(path: str) -> float:
+    """Seconds, without decoding: the header's, FFmpeg's guess, or one from the size. 0 for what cannot be read."""
+    with suppress(OSError, ValueError, av.FFmpegError):
+        if Path(path).is_file():  # a pipe can be read only once
+            with Path(path).open("rb") as file, open_container(file) as container:
+                size = Path(path).stat().st_size
+                # The bounds are 128 and 1 kbit/s: a header may claim anything.
+                return min(container.duration / av.time_base, size / 125) if container.duration else size / 16000
+    return 0.0
 
 
 def write_wav(path: str | os.PathLike | BinaryIO, samples: np.ndarray) -> None:
@@ -118,7 +140,7 @@ def _open(audio: str | os.PathLike | bytes | bytearray | memoryview) -> BinaryIO
     return io.BytesIO(path.read_bytes()) if path.is_fifo() else path.open("rb")
 
 
-def _cut(position: int, blocks: Iterable[np.ndarray], start: float, end: float | None) -> Iterator[np.ndarray]:
+def cut(position: int, blocks: Iterable[np.ndarray], start: float, end: float | None) -> Iterator[np.ndarray]:
     """The span of `blocks`, which begin at sample `position`."""
     first, last = round(start * SAMPLING_RATE), None if end is None else round(end * SAMPLING_RATE)
     for block in blocks:

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 
 from paratok.errors import InputError, printable
 
+STAGING = ".paratok-"  # starts the name of a folder that holds an unfinished output
+
 
 @contextmanager
 def atomic_output(path: str | os.PathLike, overwrite: bool = False) -> Iterator[Path]:
@@ -19,7 +21,7 @@ def atomic_output(path: str | os.PathLike, overwrite: bool = False) -> Iterator[
     try:
         _check_free(target, path, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
-        staging = TemporaryDirectory(prefix=".paratok-", dir=target.parent)
+        staging = TemporaryDirectory(prefix=STAGING, dir=target.parent)
     except OSError as error:
         raise InputError(f"{printable(path)}: cannot be written ({error.strerror})") from error
     with staging:

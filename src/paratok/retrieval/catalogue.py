@@ -6,11 +6,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 
 from paratok.errors import InputError
+from paratok.retrieval.recording import AudioFile
 from paratok.retrieval.shard import Shard, StoredRuns
 
 CATALOGUE = "catalogue.sqlite"
@@ -41,6 +43,23 @@ CREATE TRIGGER removed AFTER DELETE ON recordings BEGIN
 END;
 COMMIT;
 """
+
+
+class Entry(NamedTuple):
+    """A row of `recordings`, before it has its id and its shard."""
+
+    path: bytes
+    size: int
+    changed: int
+    content: bytes
+    duration: float
+    runs: int
+    tokens: bytes
+
+    @classmethod
+    def of(cls, file: AudioFile, ids: np.ndarray, duration: float) -> "Entry":
+        runs = StoredRuns.from_frames(ids)
+        return cls(bytes(file.path), file.size, file.changed, file.content, duration, len(runs.codes), compress(runs))
 
 
 def create(folder: Path, model: str, fingerprint: str, home: Path) -> None:

@@ -3,26 +3,29 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from paratok.errors import AudioError, InputError
 from paratok.inference.checkpoints import fingerprint, load_model, save_small
+from paratok.inference.team import ALONE, Team
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import Source, find_audio
+from paratok.processing.clips import Clip, Clips, Listing
 from paratok.processing.files import atomic_output
 from paratok.retrieval import catalogue
+from paratok.retrieval.inbox import Inbox
+from paratok.retrieval.intake import Intake, Outcome, Step, canonical, sift
 from paratok.retrieval.pattern import Pattern
 from paratok.retrieval.query import encode_query
 from paratok.retrieval.ranking import Method, rank
 from paratok.retrieval.reader import ShardCache, find_recording, read_recordings
-from paratok.retrieval.recording import AudioFile, Recording
-from paratok.retrieval.writer import Writer, writing
+from paratok.retrieval.recording import DATASET, AudioFile, Recording
+from paratok.retrieval.writer import writing
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
-Outcome = Literal["indexed", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,11 @@ class Index:
         model: str | os.PathLike | None = None,
         device: str = "auto",
         precision: str = "auto",
+        team: Team = ALONE,
     ) -> None:
         self.path = Path(os.path.realpath(path))
         self._model = None if model is None else os.fspath(model)
-        self._device, self._precision = device, precision
+        self._device, self._precision, self._team = device, precision, team
         self._shards = ShardCache(self.path)
         if self.exists():
             self._check_model()
@@ -84,7 +88,7 @@ class Index:
             model = load_model(self.path / "model")
         except InputError as error:
             raise InputError(f"{self.path}: its copy of the model is damaged or cannot be loaded: {error}") from error
-        tokenizer = Tokenizer(model, self._device, self._precision)
+        tokenizer = Tokenizer(model, *self._team.agree(self._device, self._precision, model.config.model_type))
         if tokenizer.fingerprint != wanted:
             raise InputError(f"{self.path}: its copy of the model is damaged: the weights have changed")
         return tokenizer
@@ -99,35 +103,20 @@ class Index:
             raise AudioError("\n".join(errors))
         return Counter(outcome for outcome in outcomes if not isinstance(outcome, AudioError))
 
-    def update(self, files: Iterable[Path]) -> Iterator[Outcome | AudioError]:
-        """`add`, step by step: yields once for each file, in the order in which they are finished."""
-        if not self.exists():
+    def update(self, recordings: Iterable[Path] | Clips) -> Iterator[Step]:
+        """`add`, step by step: yields once for each file, in the process that finishes it. Files are taken whole."""
+        team, files = self._team, dict[str, AudioFile]()
+        clips = recordings if isinstance(recordings, Clips) else Listing([Clip(str(path)) for path in recordings])
+        if team.leads and not self.exists():
             self._create()
-        with writing(self.path) as writer:
-            wanted: dict[Path, AudioFile] = {}
-            for path in map(_canonical, files):
-                try:
-                    file = AudioFile.at(path)
-                    if not path.is_file():
-                        yield AudioError(f"{path}: is not a regular file or a readable folder")
-                    elif path in wanted or writer.knows(file):
-                        yield "unchanged"
-                    else:
-                        wanted[path] = file
-                except OSError as error:
-                    yield AudioError(f"{path}: {error.strerror}")
-            if wanted:
-                yield from self._encode(writer, wanted)
-
-    def _encode(self, writer: Writer, files: dict[Path, AudioFile]) -> Iterator[Outcome | AudioError]:
-        for file, tokens in zip(files.values(), self.tokenizer.stream(files), strict=True):
-            if isinstance(tokens, AudioError):
-                yield tokens
-            elif not file.held_still():
-                yield AudioError(f"{file.path}: changed while it was being read; index it again")
-            else:
-                writer.put(file, tokens.ids, tokens.duration)
-                yield "indexed"
+        with writing(self.path) if team.leads else nullcontext() as writer:
+            if writer:
+                files = yield from sift(writer, map(Path, clips.files()))
+            files = team.gather(files)[0]
+            if isinstance(clips, Listing):
+                clips = Listing(list(map(Clip, files)))
+            if clips.units:
+                yield from Intake(self.path, self.tokenizer, clips, files, Inbox(self.path)).run(team, writer)
 
     def remove(self, paths: Paths) -> int:
         """Takes recordings, or all under a folder, out of the index, and says how many. The audio is left alone."""
@@ -135,7 +124,8 @@ class Index:
         with writing(self.path) as writer:
             numbers: set[int] = set()
             for path in given:
-                if not (found := writer.under(_canonical(Path(path)))):
+                place = Path(path) if os.fspath(path).startswith(DATASET) else canonical(Path(path))
+                if not (found := writer.under(place)):
                     raise InputError(f"{path}: is not in the index; nothing was removed")
                 numbers |= found
             writer.remove(numbers)
@@ -182,10 +172,3 @@ class Index:
                 f"{self.path}: was made with another model ({name}, {wanted}; {self._model} is now {found}). "
                 "Name no model to go on with the index's own copy, or build a new index"
             )
-
-
-def _canonical(path: Path) -> Path:
-    """Absolute, with linked folders resolved. A linked file keeps its own name, which is the one that people know."""
-    if os.path.isdir(path):  # noqa: PTH112
-        return Path(os.path.realpath(path))
-    return Path(os.path.realpath(path.parent), path.name)

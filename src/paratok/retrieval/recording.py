@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from paratok.errors import AudioError
+from paratok.processing.clips import Clip
+
+DATASET = "dataset:"  # starts the name of a dataset's row
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,27 @@ class AudioFile:
 
 
 @dataclass(frozen=True)
+class DatasetRow(AudioFile):
+    """Its path is only a name, and so is relative. That ends in a hash of the audio, as rows may share an id."""
+
+    content: bytes = b""
+
+    @classmethod
+    def of(cls, dataset: str, clip: Clip) -> "DatasetRow":
+        cell = clip.cell
+        try:
+            audio = cell.get("bytes") or (np.asarray(cell["array"]).tobytes() if "array" in cell else None)
+            audio = Path(cell["path"]).read_bytes() if audio is None and Path(cell["path"]).is_file() else audio or b""
+        except (OSError, ValueError):  # decoding will name the cause
+            audio = b""
+        content = hashlib.sha256(audio).digest()[:16]
+        return cls(Path(f"{DATASET}{dataset}/{clip.id}@{content[:4].hex()}"), len(audio), 0, content)
+
+    def held_still(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
 class Recording:
     """A file as it was when it was indexed."""
 
@@ -46,6 +72,8 @@ class Recording:
 
     def fault(self) -> AudioError | None:
         """Why the hits in this recording cannot be played, if so."""
+        if not self.path.is_absolute():
+            return AudioError(f"{self.path}: is a dataset's row, so there is no file to play or to label")
         try:
             file = AudioFile.at(self.path)
             if file.size == self.size and (file.changed == self.changed or file.content == self.content):

@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
-import numpy as np
 
 from paratok.errors import InputError
-from paratok.retrieval.catalogue import as_path, compress, follow_move, pack_shard, transaction
+from paratok.retrieval.catalogue import Entry, as_path, follow_move, pack_shard, transaction
 from paratok.retrieval.reader import map_shard, shard_file
 from paratok.retrieval.recording import AudioFile
-from paratok.retrieval.shard import StoredRuns, has_room
+from paratok.retrieval.shard import has_room
 
 COMMIT_INTERVAL = 1.0  # Seconds. A commit for each short file would wait on the disk longer than on the model.
 
@@ -82,20 +81,18 @@ class Writer:
         rows = self.db.execute(
             "SELECT path, id FROM recordings WHERE size = ? AND content = ?", (file.size, file.content)
         )
-        twins = {as_path(path): number for path, number in rows}
+        twins = {as_path(path): number for path, number in rows if as_path(path).is_absolute()}  # no dataset's rows
         return twins.get(file.path) or next((twins[path] for path in twins if not os.path.lexists(path)), None)
 
-    def put(self, file: AudioFile, ids: np.ndarray, duration: float) -> None:
+    def put(self, entry: Entry) -> None:
         """Adds a recording, in place of any at its path."""
-        runs = StoredRuns.from_frames(ids)
         shard, size = self.db.execute("SELECT max(id), runs FROM shards").fetchone()
-        if shard is None or not has_room(size, len(runs.codes)):
+        if shard is None or not has_room(size, entry.runs):
             self.pack()
             shard = (shard or 0) + 1
-        row = bytes(file.path), file.size, file.changed, file.content, duration, shard, len(runs.codes), compress(runs)
-        self.db.execute("DELETE FROM recordings WHERE path = ?", row[:1])
+        self.db.execute("DELETE FROM recordings WHERE path = ?", (entry.path,))
         self.db.execute("INSERT OR IGNORE INTO shards VALUES (?, 0, NULL)", (shard,))
-        self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*entry[:5], shard, *entry[5:]))
         self._commit_if_due()
 
     def under(self, path: Path) -> set[int]:

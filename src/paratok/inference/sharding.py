@@ -1,0 +1,123 @@
+"""A job that writes a folder of shards. Any number of processes share it, and a rerun makes only what is missing."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from paratok.errors import AudioError, InputError, printable
+from paratok.inference.jobs import Progress, write_tokens
+from paratok.inference.team import Part, Team
+from paratok.inference.tokenizer import Tokenizer
+from paratok.processing.clips import Clips
+from paratok.processing.files import STAGING, atomic_output
+from paratok.processing.writers import TokenFiles
+
+FORMAT = 1
+NOTES = ".job"  # the plan, a receipt for each finished shard, and the lock
+
+
+@dataclass
+class ShardedJob:
+    tokenizer: Tokenizer
+    clips: Clips
+    folder: Path
+    kind: str
+    dedup: bool
+    features: Path | None  # a folder too, perhaps the same
+
+    def run(self, team: Team, progress: Progress) -> Iterator[AudioError | None]:
+        """Yields once for each clip of this process. The leader also names the bad clips of earlier runs."""
+        with ExitStack() as stack:
+            if team.leads:
+                self._claim(stack)
+            parts = self._plan(team)
+            receipts = team.map(lambda number: self._receipt(number, parts[number]), len(parts))
+            for receipt in filter(None, receipts) if team.leads else []:
+                yield from map(AudioError, receipt["problems"])
+            root = self.clips.root() if self.kind == "km" and "id" not in self.clips.columns else None
+            for number in team.share({n: part.seconds for n, part in enumerate(parts) if receipts[n] is None}):
+                yield from self._make(number, parts[number], root, progress)
+            team.gather(None)  # the lock lasts until all have finished
+
+    def _claim(self, stack: ExitStack) -> None:
+        folders = list(filter(None, [self.folder, self.features]))
+        for folder in folders:
+            taken = folder.is_file() or any(path.name != NOTES for path in folder.glob("*"))
+            if taken and not self._note("plan").exists():
+                raise InputError(f"{printable(folder)}: shards need a new or empty folder")
+        (self.folder / NOTES).mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(filelock.FileLock(self.folder / NOTES / "lock", timeout=0))
+        except filelock.Timeout:
+            raise InputError(f"{printable(self.folder)}: another job is writing to it") from None
+        for draft in [path for folder in {*folders, self.folder / NOTES} for path in folder.glob(f"{STAGING}*")]:
+            shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
+
+    def _plan(self, team: Team) -> list[Part]:
+        """The first run's parts, so that shards keep their numbers and no duration is looked up twice."""
+        job = {
+            "list of recordings": self.clips.identity(),
+            "model": self.tokenizer.fingerprint,
+            "--precision": self.tokenizer.precision,
+            "--format": self.kind,
+            "--dedup": self.dedup,
+            "--features": self.features and os.path.relpath(self.features, self.folder),
+        }
+        jobs, plans = zip(*team.gather((job, self._read("plan") if team.leads else None)), strict=True)
+        if (plan := plans[0]) and plan["format"] > FORMAT:
+            raise InputError(f"{printable(self.folder)}: was written by a newer paratok; upgrade to carry on")
+        for key, value in job.items():
+            if any(other[key] != value for other in jobs):
+                raise InputError(f"the processes do not all see the same {key}")
+            if plan and plan["job"][key] != value:
+                before = f" ({plan['job'][key]})" if key.startswith("--") else ""
+                raise InputError(f"{printable(self.folder)}: holds a job with another {key}{before}; use a new folder")
+        if plan:
+            return [Part(*part) for part in plan["parts"]]
+        parts = team.plan(self.clips)
+        if team.leads:
+            self._write("plan", {"format": FORMAT, "job": job, "parts": parts})
+        team.gather(None)
+        return parts
+
+    def _receipt(self, number: int, part: Part) -> dict[str, Any] | None:
+        """None unless the shard is whole, and of the audio as it is now."""
+        receipt = self._read(f"{number:05}")
+        whole = receipt and all((self.folder / name).is_file() for name in receipt["files"])
+        return receipt if receipt and whole and receipt["stamp"] == self._clips(part).stamp() else None
+
+    def _make(self, number: int, part: Part, root: Path | None, progress: Progress) -> Iterator[AudioError | None]:
+        clips, name, problems = self._clips(part), f"{number:05}", []
+        stamp, features = clips.stamp(), self.features and self.features / f"{name}.npy"
+        self._note(name).unlink(missing_ok=True)
+        with TokenFiles(clips, self.kind, self.folder / f"{name}.{self.kind}", self.dedup, features, True, root) as out:
+            for problem in write_tokens(self.tokenizer, out, progress):
+                problems += [str(problem)] if problem else []
+                yield problem
+        files = [os.path.relpath(path, self.folder) for path in out.paths]
+        self._write(name, {"stamp": stamp, "files": files, "problems": problems})
+
+    def _clips(self, part: Part) -> Clips:
+        return self.clips.part(part.start, part.stop)
+
+    def _note(self, name: str) -> Path:
+        return self.folder / NOTES / f"{name}.json"
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        try:
+            return json.loads(self._note(name).read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise InputError(f"{printable(self._note(name))}: is damaged; delete it, and its shard if any") from error
+
+    def _write(self, name: str, note: dict[str, Any]) -> None:
+        with atomic_output(self._note(name), overwrite=True) as draft:
+            draft.write_text(json.dumps(note))
