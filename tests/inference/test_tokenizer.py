@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -180,3 +181,17 @@ if __name__ == "__main__":
 def test_dataset_map_with_and_without_workers(tiny_model, examples, tmp_path):
     (script := tmp_path / "map.py").write_text(MAP)
     subprocess.run([sys.executable, script, tiny_model, examples], check=True, timeout=300)
+
+
+def test_a_worker_a_core_gives_the_tokens_of_one_thread(tokenizer, talk):
+    rng, before = np.random.default_rng(0), torch.get_num_threads()
+    sources = [np.resize(talk, length) for length in rng.integers(0, 700_000, 30)]
+    sources.insert(9, b"not audio")
+    results = {}
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        results[threads] = [getattr(result, "ids", np.zeros(1)).tolist() for result in tokenizer.stream(sources, 16000)]
+        with ThreadPoolExecutor(1) as fresh:
+            assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    assert results[1] == results[3]

@@ -8,9 +8,10 @@ from transformers import AutoConfig, AutoModel
 
 from paratok.errors import InputError
 from paratok.inference.checkpoints import SMALL_WEIGHTS, fingerprint, load_model, save_small
-from paratok.inference.precision import cpu_has_int8, optimize
+from paratok.inference.precision import optimize
 from paratok.modeling.configuration_pint import PintConfig
 from paratok.modeling.modeling_pint import PintModel
+from paratok.modeling.products import HAS_ONEDNN
 
 LARGE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "conv_bias": True}
 KINDS = [(kind, style) for kind in ("hubert", "wavlm", "wav2vec2") for style in ({}, LARGE)]
@@ -131,7 +132,7 @@ def test_damaged_weights_are_refused(tmp_path):
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 @pytest.mark.parametrize(("kind", "style"), KINDS)
 def test_lower_precisions_stay_close(kind, style, precision):
-    if precision == "int8" and not cpu_has_int8():
+    if precision == "int8" and not HAS_ONEDNN:
         pytest.skip("this processor has no int8 instructions")
     reference, fast = (make(kind, style, context_layers=1, context_width=16) for _ in range(2))
     optimize(fast, "cpu", precision)

@@ -1,5 +1,7 @@
 """The `paratok` command."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -39,6 +41,9 @@ def options(
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. What a user can put right ends it with one line and status 1."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # Importing torch makes a million lasting objects. Sweeping them again and again, and at exit, takes over a second.
+    gc.set_threshold(5000, 10, 100)
+    atexit.register(gc.freeze)
     # As for Ctrl-C: unwind, so that a scheduler's stop leaves no half-written output.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -1,9 +1,12 @@
 """Run a model over many recordings: windows are read ahead in pools, and each pool is batched by length."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -12,6 +15,7 @@ from transformers import PreTrainedModel
 
 from paratok.errors import AudioError
 from paratok.inference.windows import Window, Windowing
+from paratok.inference.workers import one_a_core, read_ahead
 from paratok.processing.audio import Source, stream_audio
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import SAMPLING_RATE
@@ -49,16 +53,13 @@ def tokenize(
     budget = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
     pieces = (piece for source in sources for piece in read_pieces(source, sampling_rate, model, windowing))
     recording = Recording()
-    for pool in read_ahead(pieces, POOL * budget):
-        encoded = iter(encode(model, [piece for piece in pool if isinstance(piece, Window)], outputs, budget))
-        for piece in pool:
-            if isinstance(piece, Window):
-                arrays = next(encoded)
-                recording.extend(arrays)
-                progress(len(arrays["token_ids"]) / model.config.frame_rate)
-            else:
-                yield recording.tokens(model.config.frame_rate, piece.duration) if isinstance(piece, End) else piece
-                recording = Recording()
+    for piece in encode_pools(model, read_ahead(pools(pieces, POOL * budget)), outputs, budget):
+        if isinstance(piece, dict):
+            recording.extend(piece)
+            progress(len(piece["token_ids"]) / model.config.frame_rate)
+        else:
+            yield recording.tokens(model.config.frame_rate, piece.duration) if isinstance(piece, End) else piece
+            recording = Recording()
 
 
 def or_raise(result: Tokens | AudioError) -> Tokens:
@@ -86,24 +87,46 @@ def read_pieces(
         yield AudioError(*error.args)  # without its traceback, which holds the decoder and its buffers
 
 
-def read_ahead(pieces: Iterator[Piece], size: int) -> Iterator[list[Piece]]:
-    """Pools of about `size` samples. The next is decoded on another thread while the caller works on this one."""
-
-    def fill() -> list[Piece]:
-        pool, samples = [], 0
-        for piece in pieces:
-            pool.append(piece)
-            samples += len(piece.samples) if isinstance(piece, Window) else 1000  # so that errors fill a pool too
-            if samples >= size:
-                break
-        return pool
-
-    with ThreadPoolExecutor(1, "paratok-decode") as reader:
-        pool = fill()
-        while pool:
-            ahead = reader.submit(fill)
+def pools(pieces: Iterator[Piece], size: int) -> Iterator[list[Piece]]:
+    """Of about `size` samples each."""
+    pool, samples = [], 0
+    for piece in pieces:
+        pool.append(piece)
+        samples += len(piece.samples) if isinstance(piece, Window) else 1000  # so that errors fill a pool too
+        if samples >= size:
             yield pool
-            pool = ahead.result()
+            pool, samples = [], 0
+    if pool:
+        yield pool
+
+
+def encode_pools(
+    model: PreTrainedModel, pools: Iterator[list[Piece]], outputs: Sequence[str], budget: int
+) -> Iterator[Arrays | End | AudioError]:
+    """The pieces in their order, with each window's arrays in its place."""
+    cores, workers = torch.get_num_threads() if model.device.type == "cpu" else 1, None
+    pending: deque[Iterator[Arrays | End | AudioError]] = deque()
+    with ExitStack() as stack:
+        for pool in pools:
+            places = [place for place, piece in enumerate(pool) if isinstance(piece, Window)]
+            windows = [piece for piece in pool if isinstance(piece, Window)]
+            lengths = [len(window.samples) for window in windows]
+            # A short job has too few batches to go round, so the cores share each one.
+            if cores > 1 and not workers and sum(lengths) >= min(2 * cores, POOL // 2) * budget:
+                workers = stack.enter_context(one_a_core())
+            groups = list(batches(lengths, budget))
+            work = [[windows[index] for index in group] for group in groups]
+            results = (workers.map if workers else map)(partial(encode, model, outputs), work)
+            pending.append(in_order(pool, [places[index] for group in groups for index in group], results))
+            if len(pending) > (-(-cores // POOL) if workers else 0):  # enough stays queued for every worker
+                yield from pending.popleft()
+        yield from chain.from_iterable(pending)
+
+
+def in_order(pool: list[Any], places: list[int], results: Iterator[list[Arrays]]) -> Iterator[Any]:
+    for place, arrays in zip(places, chain.from_iterable(results), strict=True):
+        pool[place] = arrays
+    yield from pool
 
 
 def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
@@ -120,19 +143,18 @@ def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 @torch.inference_mode()
-def encode(model: PreTrainedModel, windows: Sequence[Window], outputs: Sequence[str], budget: int) -> list[Arrays]:
-    """The kept frames of each window."""
+def encode(model: PreTrainedModel, outputs: Sequence[str], windows: Sequence[Window]) -> list[Arrays]:
+    """The kept frames of each window of a batch."""
     lengths = [len(window.samples) for window in windows]
+    values = pad_sequence([torch.from_numpy(window.samples) for window in windows], batch_first=True)
+    mask = None if min(lengths) == max(lengths) else torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    output = model(values.to(model.device), attention_mask=None if mask is None else mask.to(model.device))
     results: list[Arrays] = [{} for _ in windows]
-    for batch in batches(lengths, budget):
-        values = pad_sequence([torch.from_numpy(windows[index].samples) for index in batch], batch_first=True)
-        mask = torch.arange(values.shape[1]) < torch.tensor([[lengths[index]] for index in batch])
-        output = model(values.to(model.device), attention_mask=None if mask.all() else mask.to(model.device))
-        for name in outputs:
-            tensor = output[name].cpu()
-            rows = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
-            for index, row in zip(batch, rows, strict=True):
-                results[index][name] = windows[index].kept(row[: model.config.frame_count(lengths[index])])
+    for name in outputs:
+        tensor = output[name].cpu()
+        rows = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+        for arrays, window, row in zip(results, windows, rows, strict=True):
+            arrays[name] = window.kept(row[: model.config.frame_count(len(window.samples))])
     return results
 
 

@@ -1,5 +1,7 @@
 """The int8 precision: every large matrix product in 8-bit integers, with float32 between the layers."""
 
+import math
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -8,8 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from paratok.kernels.int8 import gelu, quantize_rows, restore_rows
+from paratok.kernels.int8 import exponentiate_rows, gelu, quantize_rows, restore_rows
 from paratok.modeling.convolutions import window_weight
+from paratok.modeling.transformer import PLAIN_FRAMES
 
 TYPICAL_ROWS = 512  # oneDNN lays weights out for a size of input
 
@@ -20,6 +23,25 @@ def rounded(rows: int) -> int:
     return -(-rows // unit) * unit
 
 
+def pack(codes: Tensor, scales: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), [TYPICAL_ROWS, codes.shape[1]])
+    return packed, scales, torch.zeros(len(scales), dtype=torch.long)
+
+
+def multiply(codes: Tensor, weights: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    """Codes are unsigned, since oneDNN has no fast kernel for signed ones here."""
+    return torch.ops.onednn.qlinear_pointwise.default(
+        codes, 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+@cache
+def top_code() -> int:
+    """Without VNNI, pairs of products are summed in 16 bits, and inputs must keep to 7 bits or overflow."""
+    sums = multiply(torch.full((64, 64), 255, dtype=torch.uint8), pack(torch.full((64, 64), 127), torch.ones(64)))
+    return 255 if bool((sums == 64 * 255 * 127).all()) else 127
+
+
 class Int8Linear(nn.Module):
     """Weights have a scale an output, and inputs a scale a row, so no row's result depends on the others.
 
@@ -27,7 +49,7 @@ class Int8Linear(nn.Module):
     the weights; the input's sizes are read off `norm`, the normalisation that feeds it, so no data is needed.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, norm: Any = None, dtype: torch.dtype = torch.float32):
+    def __init__(self, weight: Tensor, bias: Tensor | None, norm: Any = None, activate: bool = False) -> None:
         super().__init__()
         gains = weight.norm(dim=0).clamp(min=1e-12)
         if norm is not None:
@@ -37,23 +59,45 @@ class Int8Linear(nn.Module):
         scales = weight.abs().amax(1).clamp(min=1e-20) / 127
         codes = weight.div_(scales[:, None]).round_()
         self.gains, self.sums = gains.numpy(), (codes.sum(1) * scales).numpy()
-        packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), [TYPICAL_ROWS, len(gains)])
-        self.weights = packed, scales, torch.zeros(len(scales), dtype=torch.long)
+        self.weights, self.activate = pack(codes, scales), activate
         self.offsets = np.zeros_like(self.sums) if bias is None else bias.numpy()
-        self.dtype = dtype
 
     def forward(self, rows: Tensor) -> Tensor:
         """rows: (rows, inputs), each contiguous; they may overlap."""
         (count, width), stride = rows.shape, rows.stride(0)
         flat = rows.as_strided([(count - 1) * stride + width], [1]).float().numpy()
         codes, (steps, floors) = np.empty((rounded(count), width), np.uint8), np.empty((2, count), np.float32)
-        quantize_rows(flat, stride, self.gains, codes[:count], steps, floors)
-        # Codes are unsigned, since oneDNN has no fast kernel for signed ones here.
-        out = torch.ops.onednn.qlinear_pointwise.default(
-            torch.from_numpy(codes), 1.0, 0, *self.weights, None, 1.0, 0, torch.float32, "none", [], ""
-        )[:count]
-        restore_rows(out.numpy(), steps, floors, self.sums, self.offsets)
-        return out.to(self.dtype)
+        quantize_rows(flat, stride, self.gains, top_code(), codes[:count], steps, floors)
+        out = multiply(torch.from_numpy(codes), self.weights)[:count]
+        restore_rows(out.numpy(), steps, floors, self.sums, self.offsets, self.activate)
+        return out
+
+
+class Int8Attention(nn.Module):
+    """One product gives the queries, keys and values. Attention itself, which int8 does not suit, is in `dtype`."""
+
+    def __init__(self, attention: Any, norm: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        parts = attention.q_proj, attention.k_proj, attention.v_proj
+        self.project = Int8Linear(torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]), norm)
+        self.out_proj = Int8Linear(attention.out_proj.weight, attention.out_proj.bias)
+        self.heads, self.dtype = attention.num_heads, dtype
+
+    def attend(self, hidden: Tensor, lengths: list[int]) -> Tensor:
+        projected, mixed = self.project(hidden).view(len(hidden), 3, self.heads, -1), torch.empty_like(hidden)
+        for part, out in zip(projected.split(lengths), mixed.split(lengths), strict=True):
+            out.view(len(out), self.heads, -1).transpose(0, 1).copy_(self.weigh(*part.permute(1, 2, 0, 3)))
+        return self.out_proj(mixed)
+
+    def weigh(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Each is (heads, frames, head width)."""
+        if self.dtype == torch.float32 or query.shape[1] > PLAIN_FRAMES:
+            return functional.scaled_dot_product_attention(query[None], key[None], value[None])[0]
+        query = query * (math.log2(math.e) / math.sqrt(query.shape[2]))
+        query, key, value = (part.to(self.dtype, memory_format=torch.contiguous_format) for part in (query, key, value))
+        weights = query @ key.mT
+        sums = exponentiate_rows(weights.view(torch.int16).flatten(0, 1).numpy())
+        return (weights @ value).float().div_(torch.from_numpy(sums).view(self.heads, -1, 1))
 
 
 class QuickGelu(nn.Module):
@@ -83,31 +127,36 @@ class PackedConvolution(nn.Module):
         return out[:, :, 0, : out.shape[3] - rounded(count) + count] + self.offsets[:, None]
 
 
-def replace(block: nn.Module, name: str, norm: Any = None, dtype: torch.dtype = torch.float32) -> None:
+def replace(block: nn.Module, name: str, norm: Any = None, activate: bool = False) -> None:
     layer = getattr(block, name)
     weight = window_weight(layer) if isinstance(layer, nn.Conv1d) else layer.weight
-    setattr(block, name, Int8Linear(weight, layer.bias, norm, dtype))
+    setattr(block, name, Int8Linear(weight, layer.bias, norm, activate))
 
 
 def quantize(model: Any, half: torch.dtype) -> None:
     """Convert the model in place. Attention and the position convolution, which int8 does not suit, use `half`."""
-    convolutions, stack = model.encoder.feature_extractor.conv_layers, model.encoder.encoder
-    for before, layer in pairwise(convolutions):
-        replace(layer, "conv", getattr(before, "layer_norm", None))
+    config, stack = model.encoder.config, model.encoder.encoder
+    convolutions = model.encoder.feature_extractor.conv_layers
+    has_gelu = config.feat_extract_activation == config.hidden_act == "gelu"
+    for before, layer in pairwise([None, *convolutions]):
+        joined = has_gelu and not hasattr(layer, "layer_norm")  # then the product applies the activation itself
+        if before:
+            replace(layer, "conv", getattr(before, "layer_norm", None), joined)
+        if has_gelu:
+            layer.activation = nn.Identity() if joined else QuickGelu()
     stack.pos_conv_embed.conv = PackedConvolution(stack.pos_conv_embed.conv, half)
-    if model.encoder.config.feat_extract_activation == model.encoder.config.hidden_act == "gelu":
-        for layer in convolutions:
-            layer.activation = QuickGelu()
-        for layer in stack.layers:
-            layer.feed_forward.intermediate_act_fn = QuickGelu()
     previous = stack.layer_norm
     for layer in stack.layers:
         norms = previous, layer.layer_norm, layer.final_layer_norm
-        into_attention, into_feed_forward = norms[1:] if model.encoder.config.do_stable_layer_norm else norms[:2]
-        for name in ("q_proj", "k_proj", "v_proj"):
-            replace(layer.attention, name, into_attention, half)
-        replace(layer.attention, "out_proj")
-        replace(layer.feed_forward, "intermediate_dense", into_feed_forward)
+        into_attention, into_feed_forward = norms[1:] if config.do_stable_layer_norm else norms[:2]
+        if config.model_type == "wavlm":  # its attention has a position bias
+            for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
+                replace(layer.attention, name, None if name == "out_proj" else into_attention)
+        else:
+            layer.attention = Int8Attention(layer.attention, into_attention, half)
+        replace(layer.feed_forward, "intermediate_dense", into_feed_forward, has_gelu)
+        if has_gelu:
+            layer.feed_forward.intermediate_act_fn = nn.Identity()
         replace(layer.feed_forward, "output_dense")
         previous = layer.final_layer_norm
     if model.context is not None:

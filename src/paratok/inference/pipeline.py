@@ -8,20 +8,27 @@ from transformers import Pipeline
 
 from paratok.errors import AudioError
 from paratok.inference.batching import or_raise, tokenize
+from paratok.inference.precision import optimize
 from paratok.processing.audio import Source
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
 
 
 class SpeechTokenizationPipeline(Pipeline):
-    """Recordings of any length -> dicts of `tokens`, `frame_rate` and `duration`, in the precision of the model.
+    """Recordings of any length -> dicts of `tokens`, `frame_rate` and `duration`.
 
+    The model runs in its own dtype, unless the pipeline is made with a `precision`, which converts it in place.
     Takes `sampling_rate` (for arrays), `dedup`, `features` and `logits`. Each stage passes on a lazy stream of all the
     recordings, so that they are batched by length; `batch_size` has no effect.
     """
 
     _load_processor: Any = False
     _load_feature_extractor = _load_image_processor = _load_video_processor = _load_tokenizer = _load_processor
+
+    def __init__(self, *args: Any, precision: str | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if precision:
+            optimize(self.model, str(self.device), precision)
 
     def __call__(self, inputs: Any, *args: Any, num_workers: Any = None, batch_size: Any = None, **kwargs: Any) -> Any:
         """A dict for a recording, a list for a list, and an iterator for an iterator or a torch dataset."""

@@ -6,6 +6,7 @@ import torch
 from torch.nn.utils import parametrize
 
 from paratok.errors import InputError
+from paratok.modeling.products import HAS_ONEDNN
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 
@@ -25,24 +26,17 @@ def choose_device(name: str = "auto") -> torch.device:
 def cpu_has_bfloat16() -> bool:
     """Whether bfloat16 runs in hardware: emulated, it is slower than float32."""
     features = torch.cpu.get_capabilities()
-    return any(features.get(name) for name in ("avx512_bf16", "amx_bf16")) and _onednn_has_avx512()
-
-
-def cpu_has_int8() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni")) and _onednn_has_avx512()
-
-
-def _onednn_has_avx512() -> bool:
-    # Unlike the processor's flags, this respects a cap set by ONEDNN_MAX_CPU_ISA.
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    # Unlike the processor's flags, oneDNN's answer respects a cap set by ONEDNN_MAX_CPU_ISA.
+    allowed = HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return allowed and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def choose_precision(name: str, device: torch.device, model_type: str) -> str:
     if name not in PRECISIONS:
         raise InputError(f"there is no precision {name!r}; choose from {', '.join(PRECISIONS)}")
-    has_int8 = model_type == "pint" and device.type == "cpu" and cpu_has_int8()
+    has_int8 = model_type == "pint" and device.type == "cpu" and HAS_ONEDNN
     if name == "int8" and not has_int8:
-        raise InputError("int8 is for PINT models, on a CPU with AVX-512 VNNI; use the precision auto")
+        raise InputError("int8 is for PINT models, on an x86 CPU with AVX2; use the precision auto")
     if name != "auto":
         return name
     if device.type == "cpu":

@@ -23,11 +23,17 @@ GELU_FIT = tuple(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def quantize_rows(
-    values: np.ndarray, stride: int, gains: np.ndarray, codes: np.ndarray, steps: np.ndarray, floors: np.ndarray
+    values: np.ndarray,
+    stride: int,
+    gains: np.ndarray,
+    top: int,
+    codes: np.ndarray,
+    steps: np.ndarray,
+    floors: np.ndarray,
 ) -> None:
     """Fill the last three so that row i of values, times gains, is about `steps[i] * codes[i] + floors[i]`.
 
-    `values` is flat, with a row every `stride` elements: the windows of a convolution overlap.
+    `values` is flat, with a row every `stride` elements: the windows of a convolution overlap. Codes go up to `top`.
     """
     rows, width = codes.shape
     row, extremes = np.empty(width, np.float32), np.empty(2, np.float32)
@@ -42,7 +48,7 @@ def quantize_rows(
             key = np.int32(bits[j] ^ ((bits[j] >> 31) & 0x7FFFFFFF))
             low, high = min(low, key), max(high, key)
         extreme_bits[0], extreme_bits[1] = low ^ ((low >> 31) & 0x7FFFFFFF), high
-        step = max((extremes[1] - extremes[0]) / np.float32(254), np.float32(1e-20))
+        step = max((extremes[1] - extremes[0]) / np.float32(top - 1), np.float32(1e-20))
         inverse = np.float32(1) / step
         zero = np.ceil(-extremes[0] * inverse)  # a whole code, so that zero, the commonest value, is exact
         for j in range(width):
@@ -52,13 +58,15 @@ def quantize_rows(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def restore_rows(
-    products: np.ndarray, steps: np.ndarray, floors: np.ndarray, sums: np.ndarray, bias: np.ndarray
+    products: np.ndarray, steps: np.ndarray, floors: np.ndarray, sums: np.ndarray, bias: np.ndarray, activate: bool
 ) -> None:
-    """Turn the products of codes and weights into the linear layer's output, in place."""
+    """Turn the products of codes and weights into the linear layer's output, or its GELU, in place."""
     for i in range(len(products)):
         row, step, floor = products[i], steps[i], floors[i]
         for j in range(len(row)):
             row[j] = row[j] * step + floor * sums[j] + bias[j]
+        if activate:
+            gelu(row)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -70,3 +78,28 @@ def gelu(values: np.ndarray) -> None:
         for coefficient in GELU_FIT:
             fit = fit * (bounded * bounded) + coefficient
         values[i] *= np.float32(0.5) + bounded * fit
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def exponentiate_rows(scores: np.ndarray) -> np.ndarray:
+    """In place, on the bits of bfloat16 rows: 2 ** (score - the row's highest), to within 1%. Returns their sums."""
+    sums = np.empty(len(scores), np.float32)
+    for i in range(len(scores)):
+        row, top, total = scores[i], np.int16(-0x8000), np.float32(0)
+        for j in range(len(row)):
+            top = max(top, np.int16(row[j] ^ ((row[j] >> 15) & 0x7FFF)))
+        shift = np.float32(127) - _widen(top ^ ((top >> 15) & 0x7FFF))
+        for j in range(len(row)):
+            # The whole part of a power is the result's exponent, and a parabola gives its mantissa.
+            power = max(_widen(row[j]) + shift, np.float32(64))
+            rest = power - np.floor(power)
+            bits = np.int32(np.float32(128) * power + np.float32(43.5) * (rest * rest - rest) + np.float32(0.5))
+            row[j] = bits
+            total += _widen(bits)
+        sums[i] = total
+    return sums
+
+
+@njit(inline="always")
+def _widen(bits: np.integer) -> np.float32:
+    return np.int32(np.int32(bits) << 16).view(np.float32)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from .products import linear
 
 EARLY_LAYERS = 3  # these hold nine tenths of the activations
 BLOCK_ROWS = 256  # the outputs that a run of layers makes at a time on the CPU
@@ -45,7 +46,7 @@ def window_weight(conv: nn.Conv1d) -> Tensor:
 def as_linear(conv: nn.Module) -> Callable[[Tensor], Tensor]:
     if not isinstance(conv, nn.Conv1d):  # already replaced by a layer over windows, for a lower precision
         return conv
-    return partial(functional.linear, weight=window_weight(conv), bias=conv.bias)
+    return partial(linear, weight=window_weight(conv), bias=conv.bias)
 
 
 def first_linear(layer: Any, waveform: Tensor) -> Callable[[Tensor], Tensor]:
@@ -64,8 +65,8 @@ def first_linear(layer: Any, waveform: Tensor) -> Callable[[Tensor], Tensor]:
         weight = filters * (norm.weight * torch.rsqrt(variance + norm.eps))[:, None]
         bias = norm.bias - weight @ mean
     # Sixteen-bit floats would drown quiet sounds under loud ones.
-    linear = partial(functional.linear, weight=weight.float(), bias=None if bias is None else bias.float())
-    return lambda samples: linear(samples).to(conv.weight.dtype)
+    apply = partial(linear, weight=weight.float(), bias=None if bias is None else bias.float())
+    return lambda samples: apply(samples).to(conv.weight.dtype)
 
 
 def in_blocks(layers: list[Convolution], steps: Tensor) -> Tensor:

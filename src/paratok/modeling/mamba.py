@@ -12,6 +12,7 @@ from torch.nn import functional
 from transformers import initialization
 
 from .configuration_wav2tok2 import Wav2Tok2Config
+from .products import linear
 
 EPSILON = 1e-5
 
@@ -21,10 +22,12 @@ def scan(x: Tensor, steps: Tensor, rates: Tensor, b: Tensor, c: Tensor) -> Tenso
 
     x: (batch, frames, heads, head width). steps: (batch, heads, frames). rates: (heads,). b, c: (batch, frames, state).
     """
-    decayed = steps.cumsum(-1) * rates[:, None]
-    exponents = (decayed + steps.clamp(min=1e-12).log())[..., None, :] - decayed[..., None]
+    decayed = steps.cumsum(-1) * (rates[:, None] / math.log(2))  # in powers of two, which are quicker to take
+    exponents = (decayed + steps.clamp(min=1e-12).log2())[..., None, :] - decayed[..., None]
     # Above the diagonal they would overflow before they are masked; far below it, turn into slow denormal numbers.
-    weights = functional.hardtanh(exponents, -30, 10).exp().to(x.dtype) * (c @ b.mT).tril()[:, None]
+    spare = not exponents.requires_grad  # then the largest tensors are reused, and stay in the cache
+    decays = functional.hardtanh(exponents, -43, 14, spare).exp2_().to(x.dtype)
+    weights = torch.mul(decays, (c @ b.mT).tril()[:, None], out=decays if spare and not c.requires_grad else None)
     return (weights @ x.transpose(1, 2)).transpose(1, 2)
 
 
@@ -52,17 +55,17 @@ class Mixer(nn.Module):
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         """hidden: (batch, frames, width), zero on padding, which may come first. mask: (batch, frames, 1)."""
         # Each part gets its own product, so that it is contiguous.
-        gate, x, bc, steps = (functional.linear(hidden, part) for part in self.in_proj.weight.split(self.sizes))
+        gate, x, bc, steps = (linear(hidden, part) for part in self.in_proj.weight.split(self.sizes))
         kernels, biases = (tensor.split(self.sizes[1:3]) for tensor in (self.conv1d.weight, self.conv1d.bias))  # type: ignore[union-attr]
         x, bc = map(causal_convolution, (x, bc), kernels, biases)
         b, c = bc.chunk(2, dim=-1)
         x, steps = x.unflatten(-1, (len(self.D), -1)), functional.softplus(steps.float() + self.dt_bias).mT
         # With no B, padding writes nothing into the state.
         y = torch.addcmul(scan(x, steps, self.A_log.float().exp(), b * mask.to(b), c), x, self.D[:, None].to(x))
-        gated = functional.silu(gate) * y.flatten(2)
+        gated = functional.silu(gate, inplace=not gate.requires_grad) * y.flatten(2)
         # The norm's two factors move to the weights and to the output, which are smaller than what it normalises.
         power = torch.linalg.vector_norm(gated, dim=-1, keepdim=True).float().square() / gated.shape[-1]
-        return functional.linear(gated, self.out_proj.weight * self.norm.weight) * torch.rsqrt(power + EPSILON)
+        return linear(gated, self.out_proj.weight * self.norm.weight) * torch.rsqrt(power + EPSILON)
 
 
 def causal_convolution(frames: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
@@ -70,7 +73,7 @@ def causal_convolution(frames: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
     # As a channel-last image it needs no transposed copy. oneDNN's own padding would train fifteen times slower.
     image = functional.pad(frames, (0, 0, kernel.shape[-1] - 1, 0))[:, :, None].permute(0, 3, 1, 2)
     mixed = functional.conv2d(image, kernel[..., None], bias, groups=len(kernel))
-    return functional.silu(mixed.permute(0, 2, 3, 1).squeeze(2))
+    return functional.silu(mixed.permute(0, 2, 3, 1).squeeze(2), inplace=not mixed.requires_grad)
 
 
 class BiMamba(nn.Module):

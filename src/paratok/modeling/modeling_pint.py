@@ -13,6 +13,7 @@ from .configuration_tokenizer import TokenizerConfig  # noqa: F401 (transformers
 from .context import ContextNetwork
 from .convolutions import convolve
 from .outputs import TokenizerOutput, unpad
+from .products import adopt_linears
 from .transformer import embed, transform
 
 
@@ -37,6 +38,7 @@ class PintModel(PreTrainedModel):
             sizes = config.tap_width, config.context_width, config.context_layers, config.context_kernel
             self.context = ContextNetwork(*sizes)
         self.head = nn.Linear(config.feature_width, config.codebook_size)
+        adopt_linears(self)
         self.post_init()
 
     @classmethod
@@ -57,6 +59,7 @@ class PintModel(PreTrainedModel):
         config = PintConfig(encoder_config=encoder_config, base_encoder=name, base_revision=revision, **settings)
         model = cls(config)
         model.encoder = AutoModel.from_pretrained(name, revision=revision, config=encoder_config, dtype=torch.float32)
+        adopt_linears(model)
         return model.eval()
 
     def forward(self, input_values: Tensor, attention_mask: Tensor | None = None) -> TokenizerOutput:

@@ -12,6 +12,7 @@ from .configuration_tokenizer import TokenizerConfig  # noqa: F401 (transformers
 from .configuration_wav2tok2 import Wav2Tok2Config
 from .mamba import BiMamba, Mixer
 from .outputs import TokenizerOutput, unpad
+from .products import adopt_linears
 from .spectrogram import log_mel
 
 CPU_FRAMES = 800  # through the layers at a time, so that they stay in the cache
@@ -74,6 +75,7 @@ class Wav2Tok2Model(PreTrainedModel):
         self.norm = nn.LayerNorm(config.hidden_size)
         self.project = nn.Linear(config.hidden_size, config.layer_stride * config.projection_size)
         self.head = Codebook(config)
+        adopt_linears(self)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:

@@ -40,12 +40,14 @@ def position_bias(encoder: Any, attention: Any, hidden: Tensor) -> Tensor | None
 def weigh_values(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float) -> Tensor:
     if query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] <= PLAIN_FRAMES and not dropout:
         # torch's fused CPU kernel takes twice as long as these two products, which use bfloat16 hardware.
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        scores = (query * query.shape[-1] ** -0.5).contiguous() @ key.contiguous().mT
         return (scores if bias is None else scores + bias).softmax(-1) @ value
     return functional.scaled_dot_product_attention(query, key, value, bias, dropout)
 
 
 def attend(encoder: Any, attention: Any, hidden: Tensor, lengths: list[int]) -> Tensor:
+    if hasattr(attention, "attend"):  # replaced, for a lower precision
+        return attention.attend(hidden, lengths)
     projections = (project(hidden) for project in (attention.q_proj, attention.k_proj, attention.v_proj))
     dropout = attention.dropout if attention.training else 0.0
     outputs = []
