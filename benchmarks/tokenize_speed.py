@@ -1,9 +1,9 @@
-"""From file to tokens through each Python interface, beside stock transformers wav2vec2-base at the papers' nine layers.
+"""From file to tokens through each Python interface, beside stock wav2vec2-base at the papers' nine layers.
 
     python benchmarks/tokenize_speed.py AUDIO... [--seconds 100] [--only NAME...]
 
 Each system reads the same files on the same threads. They take turns, and each one's fastest round counts. The stock
-model gets its best case on a CPU: read by libsndfile, a file at a time and so without padding, or short clips in batches,
+model gets its best case on a CPU: libsndfile reads a file at a time, so nothing is padded; short clips go in batches,
 and a long file in 15 s pieces without overlap. Loading is not timed.
 """
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from praatio import textgrid
 
-from paratok.cli.search import clock
+from paratok.processing.clock import to_clock
 from paratok.processing.audio import read_audio, write_wav
 from paratok.retrieval.query import parse_span
 
@@ -58,8 +58,8 @@ def test_names_stay_text(search, archive):
 
 
 def test_a_printed_time_can_be_used_in_a_span():
-    assert clock(3599.999) == "1:00:00.00"
-    assert parse_span(f"a#t={clock(3723.45)}")[1] == pytest.approx(3723.45)
+    assert to_clock(3599.999) == "1:00:00.00"
+    assert parse_span(f"a#t={to_clock(3723.45)}")[1] == pytest.approx(3723.45)
 
 
 def test_digital_silence_has_no_good_match(search, run, archive):

@@ -7,7 +7,7 @@ import torch
 from paratok.inference.checkpoints import load_model
 from paratok.training.augmentation import Augmenter
 from paratok.training.cache import FeatureCache, compress, expand
-from paratok.training.data import load_pools, make_viewer
+from paratok.training.data import load_pools, encoder_viewer
 from paratok.training.groups import pieces
 from paratok.training.phones import choose_states, frame_states
 from paratok.training.pint.batches import Batch, draw_groups
@@ -77,7 +77,7 @@ def test_the_cache_changes_the_features_by_rounding_alone(recipe, tiny_model):
     settings = load_recipe(recipe)
     groups = draw_groups(load_pools(settings.data, "train", 0), settings.data, 0, np.random.default_rng(0))
     viewers = [
-        make_viewer(r, student.model, CPU) for r in (load_recipe(recipe, ["data.cache=null"]), settings, settings)
+        encoder_viewer(r, student.model, CPU) for r in (load_recipe(recipe, ["data.cache=null"]), settings, settings)
     ]
     direct, first, again = (student(Batch.make(groups, viewer).views)[0] for viewer in viewers)
     assert torch.equal(first, again)

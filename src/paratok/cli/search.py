@@ -14,6 +14,7 @@ import typer
 from paratok.cli import options
 from paratok.cli.console import console, report, track
 from paratok.errors import AudioError, printable
+from paratok.processing.clock import to_clock
 
 if TYPE_CHECKING:
     from paratok.retrieval.index import Hit
@@ -129,11 +130,11 @@ def summary(
     archive = Index(folder)
     recordings, (model, fingerprint), sizes = archive.recordings(), archive.about(), archive.sizes()
     print(f"recordings  {len(recordings)}")
-    print(f"duration    {clock(sum(recording.duration for recording in recordings))}")
+    print(f"duration    {to_clock(sum(recording.duration for recording in recordings))}")
     print(f"model       {printable(model)} ({fingerprint})")
     print(f"size        {sizes['index'] / 1e6:.2f} MB, and {sizes['model'] / 1e6:.2f} MB for the model")
     for recording in recordings if files else []:
-        print(f"{clock(recording.duration)}  {printable(recording.path)}")
+        print(f"{to_clock(recording.duration)}  {printable(recording.path)}")
 
 
 def printer(form: str) -> Callable[[str, Sequence["Hit"]], None]:
@@ -155,7 +156,7 @@ def printer(form: str) -> Callable[[str, Sequence["Hit"]], None]:
                 sheet.writerow([as_text(query), as_text(hit.path), *numbers])
             else:
                 path = hit.path.relative_to(Path.cwd()) if hit.path.is_relative_to(Path.cwd()) else hit.path
-                print(f"  {hit.score:.3f}  {clock(hit.start)}  {clock(hit.end)}  {printable(path)}")
+                print(f"  {hit.score:.3f}  {to_clock(hit.start)}  {to_clock(hit.end)}  {printable(path)}")
 
     return show
 
@@ -164,9 +165,3 @@ def as_text(name: object) -> str:
     """A cell that a spreadsheet will not run as a formula."""
     text = printable(name)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def clock(seconds: float) -> str:
-    """1:02:03.45, which a span takes as it is."""
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"

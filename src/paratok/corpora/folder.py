@@ -12,6 +12,7 @@ from paratok.corpora.schema import SPLITS, Interval, Problem, Utterance
 from paratok.corpora.tables import READERS, read_table, read_text
 from paratok.errors import InputError, printable
 from paratok.processing.audio import SUFFIXES, find_audio
+from paratok.processing.clock import from_clock
 
 TIMED_LABELS = re.compile(r"(# |0(\.0*)? )[\d.]{3,} (\d+ )?[^\W\d]")  # as HTK, Festival and TIMIT write them
 SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
@@ -118,10 +119,9 @@ def _span(cells: dict[str, Any]) -> tuple[float, float] | None:
 def _seconds(cell: object) -> float:
     """12.5, 12,5 or 0:00:12.5."""
     try:
-        parts = [float(part) for part in str(cell).replace(",", ".").split(":")]
+        return from_clock(str(cell).replace(",", "."))
     except ValueError:
         raise InputError(f"{cell!r} is not a time in seconds") from None
-    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
 
 
 def _intervals(cell: Any, label: str) -> list[Interval]:

@@ -13,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from paratok.evaluation.acoustics import power_spectrum
 from paratok.processing.audio import write_wav
+from paratok.processing.clock import to_clock
 from paratok.processing.tokens import Tokens
 
 HOP = 80  # samples to a column of the spectrogram
@@ -70,7 +71,4 @@ def ticks(start: float, end: float, most: float = 8) -> np.ndarray:
 
 def clock(seconds: float) -> str:
     """2.35 s, 1:02.35 or 1:01:02.35."""
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    if not minutes:
-        return f"{hundredths / 100:.2f} s"
-    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}".lstrip("0:")
+    return f"{seconds:.2f} s" if round(seconds, 2) < 60 else to_clock(seconds).lstrip("0:")

@@ -7,10 +7,12 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, PreTrainedConfig
@@ -20,6 +22,7 @@ from paratok.errors import InputError
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
 from paratok.modeling.modeling_pint import PintModel
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
+from paratok.processing.hub import explained
 
 BUNDLED = Path(__file__).parent.parent / "checkpoints"
 SMALL_WEIGHTS = "changes.safetensors"
@@ -48,16 +51,17 @@ def base_weights(config: TokenizerConfig) -> dict[str, torch.Tensor]:
     """The weights that the model's encoder started from."""
     if not config.base_encoder:
         return {}
-    try:
-        with quietly():
-            encoder = AutoModel.from_pretrained(
-                config.base_encoder, revision=config.base_revision, config=config.encoder_config, dtype=torch.float32
-            )
-    except OSError as error:
-        raise InputError(
-            f"cannot get the encoder {config.base_encoder}: it is not in the Hugging Face cache, and the Hub "
-            "did not supply it. Run once with a network connection"
-        ) from error
+    name, revision = config.base_encoder, config.base_revision
+    fetch = partial(
+        AutoModel.from_pretrained, name, revision=revision, config=config.encoder_config, dtype=torch.float32
+    )
+    with quietly():
+        try:
+            encoder = fetch(local_files_only=True)
+        except OSError:
+            with explained(f"the encoder {name} is not in the Hugging Face cache. Run once with a network connection"):
+                get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))  # or it retries for minutes
+                encoder = fetch()
     return encoder.state_dict(prefix="encoder.")
 
 

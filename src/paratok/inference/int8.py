@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -138,7 +137,7 @@ def quantize(model: Any, half: torch.dtype) -> None:
     config, stack = model.encoder.config, model.encoder.encoder
     convolutions = model.encoder.feature_extractor.conv_layers
     has_gelu = config.feat_extract_activation == config.hidden_act == "gelu"
-    for before, layer in pairwise([None, *convolutions]):
+    for before, layer in zip([None, *convolutions], convolutions, strict=False):
         joined = has_gelu and not hasattr(layer, "layer_norm")  # then the product applies the activation itself
         if before:
             replace(layer, "conv", getattr(before, "layer_norm", None), joined)

@@ -17,7 +17,7 @@ class Product(torch.autograd.Function):
         return torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, "none", [], "")
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (rows, weight), wanted, flat = ctx.saved_tensors, ctx.needs_input_grad, gradient.flatten(0, -2)
         return (
             linear(gradient, weight.T) if wanted[0] else None,

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from paratok.processing.truncation import check_length, check_size
+from paratok.processing.truncation import check_length, check_size, stated_duration
 from paratok.processing.waveform import BLOCK, SAMPLING_RATE, stream_mono
 
 # Only formats that hold their own audio. Playlists (HLS, concat, SDP) would have FFmpeg open other files and hosts.
@@ -21,6 +21,7 @@ FORMATS = (
 )
 # Where seeking lands on an exact sample. WebM's times are in milliseconds, and a chained Ogg restarts its clock.
 SEEKABLE = {"aiff", "flac", "mov", "mp3", "nistsphere", "w64", "wav"}
+LONGEST_DAYS = 7  # A few megabytes of FLAC can hold a year of silence.
 LEAD_IN = 2  # seconds decoded before a span, for the decoder and the resampler to settle
 
 
@@ -39,7 +40,13 @@ def open_container(file: BinaryIO) -> Iterator[InputContainer]:
             raise ValueError("has no audio track")
         if audio_track(container).codec_context is None:
             raise ValueError("its audio codec is not supported")
+        check_limit(stated_duration(container, audio_track(container)) or 0)
         yield container
+
+
+def check_limit(seconds: float) -> None:
+    if seconds > LONGEST_DAYS * 86400:
+        raise ValueError(f"lasts more than {LONGEST_DAYS} days, or its header says so; split it, or repair the header")
 
 
 def audio_track(container: InputContainer) -> av.AudioStream:
@@ -62,7 +69,7 @@ def decode(container: InputContainer, start: float = 0.0) -> tuple[int, Iterator
 
 def frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
     track.codec_context.thread_count = 1  # starting threads costs more than a short clip does
-    reached = 0.0
+    reached = heard = 0.0
     for packet in container.demux(track):
         try:
             decoded = packet.decode()
@@ -71,7 +78,9 @@ def frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.Audi
                 continue
             raise ValueError(f"damaged or truncated after {reached:.1f} s") from error
         for frame in decoded:
-            reached = (frame.time or reached) + frame.samples / frame.sample_rate
+            length = frame.samples / frame.sample_rate
+            reached, heard = (frame.time or reached) + length, heard + length
+            check_limit(heard)
             yield frame
     check_length(container, track, reached)
 

@@ -78,10 +78,13 @@ class Intake:
         ready: list[Entry | Step] = []
 
         def is_new(clip: Clip) -> bool:
-            file = self._file(clip)
-            if found := self.inbox.find(file) or (clip.cell and self._has(file) and "unchanged"):
-                ready.append(found)
-            return not found
+            if entry := self.inbox.find(file := self._file(clip)):
+                ready.append(entry)
+            elif clip.cell and self._has(file):
+                ready.append("unchanged")
+            else:
+                return True
+            return False
 
         for clip, tokens in tokenize_clips(self.tokenizer, filter(is_new, clips)):
             if isinstance(tokens, AudioError):

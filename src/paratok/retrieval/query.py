@@ -9,6 +9,7 @@ import numpy as np
 from paratok.errors import AudioError, InputError, printable
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE, read_audio
+from paratok.processing.clock import from_clock
 from paratok.processing.tokens import Tokens
 from paratok.retrieval.pattern import Pattern
 
@@ -37,14 +38,10 @@ def parse_span(query: str) -> tuple[str, float, float | None]:
     times = _SPAN.fullmatch(fragment)
     if not times or not any(times.groups()):
         raise AudioError(f"{printable(query)}: write a span as #t=12.3,12.9 or #t=1:02:03,1:02:04")
-    start, end = _seconds(times["start"] or "0"), _seconds(times["end"]) if times["end"] else None
+    start, end = from_clock(times["start"] or "0"), from_clock(times["end"]) if times["end"] else None
     if end is not None and end <= start:
         raise AudioError(f"{printable(query)}: the span must end after it starts")
     return path, start, end
-
-
-def _seconds(time: str) -> float:
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(time.split(":"))))
 
 
 def _encode_example(tokenizer: Tokenizer, example: Any, sampling_rate: int | None) -> Pattern:

@@ -65,13 +65,20 @@ def read_sounds(data: Data, name: str | None) -> list[Tensor]:
     return [torch.from_numpy(sound) for sound in sounds if sound.any()]
 
 
-def make_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
-    data = recipe.data
-    augmenter = Augmenter(data.augmentation, read_sounds(data, data.noise), read_sounds(data, data.rooms))
-    if recipe.method == "wav2tok2":  # it hears spectra, which are as good as frozen
-        identity = digest(model.config.mel_bands, model.config.frame_stack)
-        spectra = FeatureCache(Path(data.cache), data.cache_gigabytes, identity) if data.cache else None
-        return CachingViewer(model.to(device), 0, spectra, augmenter, recipe.seed)
+def make_augmenter(data: Data) -> Augmenter:
+    return Augmenter(data.augmentation, read_sounds(data, data.noise), read_sounds(data, data.rooms))
+
+
+def spectra_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
+    """For wav2tok 2.0, whose spectra are as good as frozen."""
+    data, identity = recipe.data, digest(model.config.mel_bands, model.config.frame_stack)
+    cache = FeatureCache(Path(data.cache), data.cache_gigabytes, identity) if data.cache else None
+    return CachingViewer(model.to(device), 0, cache, make_augmenter(data), recipe.seed)
+
+
+def encoder_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
+    """For PINT: waveforms or, with a cache, the output of the frozen layers."""
+    data, augmenter = recipe.data, make_augmenter(recipe.data)
     if data.cache is None or (depth := recipe.model.frozen_layers) is None:
         return Viewer(model.config, augmenter, device, recipe.seed)
     frozen = type(model)(model.config)  # a deep copy would share the class that weight norm lives on

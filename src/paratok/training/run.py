@@ -11,6 +11,8 @@ from paratok.training.run_folder import RunFolder
 from paratok.training.trainer import Trainer, make_accelerator
 from paratok.training.wav2tok2.method import Wav2Tok2
 
+METHODS = {"pint": Pint, "wav2tok2": Wav2Tok2}
+
 
 def train(recipe: Recipe) -> None:
     """Run the recipe's stages, or those of them that its output folder still lacks."""
@@ -20,7 +22,7 @@ def train(recipe: Recipe) -> None:
     with folder.claim():
         torch.manual_seed(recipe.seed)
         with accelerator.main_process_first():  # it fills the caches of models and datasets
-            method = {"pint": Pint, "wav2tok2": Wav2Tok2}[recipe.method](recipe, accelerator.device)
+            method = METHODS[recipe.method](recipe, accelerator.device)
         Trainer(recipe, method, accelerator, folder).run()
     accelerator.wait_for_everyone()
     # Ranks can abort at exit if the process group goes before the model that uses it.

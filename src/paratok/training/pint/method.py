@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from paratok.evaluation.kmeans import Sample, fit_head
 from paratok.modeling.modeling_pint import PintModel
-from paratok.training.data import load_pools, make_viewer
+from paratok.training.data import encoder_viewer, load_pools
 from paratok.training.phones import phone_set, phone_state_loss, state_codes
 from paratok.training.pint import losses
 from paratok.training.pint.batches import Batch, draw_groups
@@ -27,7 +27,7 @@ class Pint(Method):
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         super().__init__()
         self.recipe, self.student = recipe, Student(start_model(recipe), recipe.model.frozen_layers)
-        self.config, self.viewer = self.model.config, make_viewer(recipe, self.model, device)
+        self.config, self.viewer = self.model.config, encoder_viewer(recipe, self.model, device)
         self.pools = load_pools(recipe.data, "train", recipe.seed)
         self.held_out = validation_groups(load_pools(recipe.data, "validation", recipe.seed) or self.pools, recipe.data)
         self.phone_ids = {phone: number for number, phone in enumerate(phone_set(self.pools), 1)}

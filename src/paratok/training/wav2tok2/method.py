@@ -16,7 +16,7 @@ from paratok.evaluation.compression import code_perplexity
 from paratok.evaluation.invariance import jaccard
 from paratok.evaluation.kmeans import Sample, fit_codebook
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
-from paratok.training.data import load_pools, make_viewer
+from paratok.training.data import load_pools, spectra_viewer
 from paratok.training.phones import UNKNOWN, phone_state_loss, state_codes
 from paratok.training.recipe import Recipe, Stage
 from paratok.training.sample import draw_sample, mark_silence
@@ -34,7 +34,7 @@ class Wav2Tok2(Method):
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         super().__init__()
         self.recipe, self.data, self.model = recipe, recipe.data, start_model(recipe)
-        self.config, self.viewer = self.model.config, make_viewer(recipe, self.model, device)
+        self.config, self.viewer = self.model.config, spectra_viewer(recipe, self.model, device)
         self.size, self.pools = self.config.window_frames, load_pools(self.data, "train", recipe.seed)
         self.vocabulary = Vocabulary(self.pools, self.size / self.config.frame_rate)
         if len(self.vocabulary.words) < 2:
