@@ -77,9 +77,10 @@ def test_a_model_is_not_pushed_into_view_or_over_another(hub, run, tiny_model, t
     assert result.exit_code == 1 and message in result.stderr and repository.files == before
 
 
-def test_the_bundled_models_card_has_metadata_and_evaluation_results():
-    shipped = BUNDLED / "pint" / "README.md"
-    assert shipped.read_bytes() == (ROOT / "model_cards" / "pint.md").read_bytes()
+@pytest.mark.parametrize("name", ["pint", "wav2tok2"])
+def test_a_bundled_models_card_has_metadata_and_evaluation_results(name):
+    shipped = BUNDLED / name / "README.md"
+    assert shipped.read_bytes() == (ROOT / "model_cards" / f"{name}.md").read_bytes()
     data = ModelCard.load(shipped).data  # refuses a model-index that is not well formed
     assert data.license and data.pipeline_tag and data.library_name == "transformers"
     assert data.base_model == json.loads(shipped.with_name("config.json").read_text())["base_encoder"]

@@ -190,5 +190,6 @@ def test_a_dataset_is_streamed(command, run):
     found = run("search", "index", f"{paths[2]}", "--format", "jsonl", "--precision", "float32", "--min-score", 0)
     assert records(found.stdout)[0]["path"].startswith("dataset:set/train/") and not found.stderr
     assert "5 removed" in run("remove", "index", "dataset:set").stderr
+    assert "an input" in command("tokenize", "--dataset", "set", "-o", "set/train-0.parquet", "--overwrite").stderr
     shutil.copy("set/train-0.parquet", "set/test-0.parquet")
     assert "give --split one of train, test" in command("tokenize", "--dataset", "set").stderr

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from praatio import textgrid
 
-from paratok.processing.clock import to_clock
 from paratok.processing.audio import read_audio, write_wav
+from paratok.processing.clock import to_clock
 from paratok.retrieval.query import parse_span
 
 ODD = '=SUM(1;2) [red] "é", 1:2.wav'

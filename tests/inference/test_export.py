@@ -88,6 +88,11 @@ def test_the_pipeline_takes_one_recording_a_list_or_a_generator(exported, tokeni
         pipe(np.zeros(16000))
 
 
+def test_the_pipeline_takes_a_precision(exported, recording):
+    pipe = pipeline("speech-tokenization", model=str(exported), device="cpu", precision="auto")
+    assert pipe(str(recording)) == paratok.load(exported, "cpu")(recording).to_dict()
+
+
 def test_the_command_never_overwrites(run, tiny_model, exported):
     again = run("export", tiny_model, exported)
     assert (again.exit_code, "already exists" in again.stderr) == (1, True)

@@ -93,7 +93,7 @@ def test_slow_padded_and_misheard_queries_find_the_word_and_nothing_else(query):
     assert (match.start, match.end) == (start, end)
 
 
-def naive_cost(pattern, codes):
+def naive_cost(pattern, codes, lengths):
     """The cheapest way to pair all of the states with all of these runs."""
 
     @cache
@@ -101,7 +101,7 @@ def naive_cost(pattern, codes):
         if state < 0 or run < 0:
             return 0 if state == run else np.inf
         cost, weight = pattern.costs[state, codes[run]], pattern.weights[state]
-        stay = cheapest(state, run - 1) + (STAY + cost) / len(pattern)
+        stay = cheapest(state, run - 1) + (STAY + cost) * min((lengths[run] / 3) ** 2, 2.5) / len(pattern)
         return min(
             cheapest(state - 1, run - 1) + weight * cost, stay, cheapest(state - 1, run) + weight * (SQUEEZE + cost)
         )
@@ -114,12 +114,13 @@ def test_the_alignment_kernel_equals_the_recursion(seed):
     rng = np.random.default_rng(seed)
     pattern = Pattern.from_logits(rng.normal(size=(rng.integers(1, 9), 6)))
     (packed,) = TokenArchive([babble(rng, 25, 6)], CONFIG).shards
-    codes = packed.codes[:-1]
-    found = Aligner(pattern, None)(packed, -9.0)
+    codes, lengths = packed.codes[:-1], packed.lengths
+    found = Aligner(pattern, 50, None)(packed, -9.0)
     assert found[:, 1].tolist() == list(range(1, len(codes) + 1))
     for (start, end), score in zip(found[:, :2].astype(int), found[:, 2], strict=True):
-        assert 1 - score == pytest.approx(naive_cost(pattern, codes[start:end]), abs=1e-5)
-        assert 1 - score == pytest.approx(min(naive_cost(pattern, codes[i:end]) for i in range(end)), abs=1e-5)
+        assert 1 - score == pytest.approx(naive_cost(pattern, codes[start:end], lengths[start:end]), abs=1e-5)
+        cheapest = min(naive_cost(pattern, codes[i:end], lengths[i:end]) for i in range(end))
+        assert 1 - score == pytest.approx(cheapest, abs=1e-5)
 
 
 def test_a_near_miss_costs_more_if_it_is_a_common_code():

@@ -7,7 +7,7 @@ import torch
 from paratok.inference.checkpoints import load_model
 from paratok.training.augmentation import Augmenter
 from paratok.training.cache import FeatureCache, compress, expand
-from paratok.training.data import load_pools, encoder_viewer
+from paratok.training.data import encoder_viewer, load_pools
 from paratok.training.groups import pieces
 from paratok.training.phones import choose_states, frame_states
 from paratok.training.pint.batches import Batch, draw_groups

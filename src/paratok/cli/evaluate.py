@@ -140,7 +140,8 @@ def apply(
 ) -> None:
     """Write each recording's pieces as a JSON line, with `pieces` in place of `tokens`."""
     from paratok.processing.bpe import TokenBPE, read_tokens
-    from paratok.processing.writers import Outputs, jsonl_writer
+    from paratok.processing.files import Outputs
+    from paratok.processing.writers import jsonl_writer
 
     coder = TokenBPE.load(pieces)
     with Outputs([pieces, tokens]) as outputs, jsonl_writer(outputs, output) as write:

@@ -33,6 +33,10 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{SMALL_WEIGHTS}"))
 
 
+def locate(name: str | Path) -> str:
+    return str(BUNDLED / name if name in bundled_names() else name)
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Cutting an encoder leaves weights unused, which transformers reports at length."""
@@ -67,7 +71,7 @@ def base_weights(config: TokenizerConfig) -> dict[str, torch.Tensor]:
 
 def load_model(name: str | Path) -> Any:
     """A bundled model's name, a folder in either form, or a Hub id. No code from the checkpoint is run."""
-    source = str(BUNDLED / name if name in bundled_names() else name)
+    source = locate(name)
     try:
         settings, _ = PreTrainedConfig.get_config_dict(source)
     except (OSError, ValueError) as error:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from transformers import PreTrainedModel
 from transformers.dynamic_module_utils import custom_object_save
+from transformers.utils import cached_file
 
-from paratok.inference.checkpoints import BUNDLED, bundled_names, fingerprint, load_model, quietly
+from paratok.inference.checkpoints import fingerprint, load_model, locate, quietly
 from paratok.processing.files import atomic_output
 from paratok.processing.processor import WaveformProcessor
 
@@ -49,9 +50,8 @@ def export(name: str, folder: str | os.PathLike) -> None:
 
 def _card(name: str, model: PreTrainedModel) -> bytes:
     """The README.md beside the model's weights, which credits its training data; or else a short one."""
-    own = Path(BUNDLED / name if name in bundled_names() else name, "README.md")
-    if own.is_file():
-        return own.read_bytes()
+    if own := cached_file(locate(name), "README.md", _raise_exceptions_for_missing_entries=False):
+        return Path(own).read_bytes()
     return CARD.format(config=model.config, fingerprint=fingerprint(model)).encode()
 
 

@@ -1,10 +1,11 @@
 """Outputs that are whole or absent, and never silently overwritten."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from paratok.errors import InputError, printable
 
@@ -29,6 +30,23 @@ def atomic_output(path: str | os.PathLike, overwrite: bool = False) -> Iterator[
         yield draft
         _check_free(target, path, overwrite)  # again: another job may have finished first
         _move(draft, target, path)
+
+
+class Outputs(ExitStack):
+    """The files of one job. None appears until the job has succeeded, and none replaces an input or another."""
+
+    def __init__(self, inputs: Sequence[str | Path], overwrite: bool = False) -> None:
+        super().__init__()
+        self.inputs, self.overwrite = inputs, overwrite
+        self.paths: list[Path] = []
+
+    def open(self, path: Path) -> IO[bytes]:
+        if path.is_dir():
+            raise InputError(f"{printable(path)}: is a folder; give the name of a file")
+        if os.path.realpath(path) in map(os.path.realpath, [*self.paths, *(self.inputs if path.exists() else [])]):
+            raise InputError(f"{printable(path)}: is already an input or an output of this job")
+        self.paths.append(path)
+        return self.enter_context(self.enter_context(atomic_output(path, self.overwrite)).open("wb"))
 
 
 def _check_free(target: Path, shown: object, overwrite: bool) -> None:

@@ -1,8 +1,9 @@
 """A Hugging Face dataset as clips. It is streamed, and nothing of it is kept on disk."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import datasets
@@ -24,7 +25,8 @@ class Rows(Clips):
     column: str
     version: str
     shards: range
-    name: str
+    name: str = ""
+    inputs: Sequence[Path] = ()
     columns = ("id", "path")
 
     @classmethod
@@ -43,7 +45,7 @@ class Rows(Clips):
         files = (builder.config.data_files or {}).get(split, [])
         version = digest([*files, *getattr(files, "origin_metadata", [])])
         title = "/".join(filter(None, [name.rstrip("/"), subset, split]))
-        return cls(dataset, column, version, range(min(dataset.num_shards, MOST_UNITS)), title)
+        return cls(dataset, column, version, range(min(dataset.num_shards, MOST_UNITS)), title, list(map(Path, files)))
 
     def __iter__(self) -> Iterator[Clip]:
         for shard in self.shards:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from paratok.errors import AudioError, InputError, printable
 from paratok.processing.clips import Clip, Clips
-from paratok.processing.files import atomic_output
+from paratok.processing.files import Outputs
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import SAMPLING_RATE
 
@@ -29,23 +29,6 @@ PARQUET_TYPES = {  # the other columns are strings
     **dict.fromkeys(("start", "end", "duration", "frame_rate"), pa.float64()),
     **dict.fromkeys(("tokens", "durations"), pa.list_(pa.int32())),
 }
-
-
-class Outputs(ExitStack):
-    """The files of one job. None appears until the job has succeeded, and none replaces an input or another."""
-
-    def __init__(self, inputs: Sequence[str | Path], overwrite: bool = False) -> None:
-        super().__init__()
-        self.inputs, self.overwrite = inputs, overwrite
-        self.paths: list[Path] = []
-
-    def open(self, path: Path) -> IO[bytes]:
-        if path.is_dir():
-            raise InputError(f"{printable(path)}: is a folder; give the name of a file")
-        if os.path.realpath(path) in map(os.path.realpath, [*self.paths, *(self.inputs if path.exists() else [])]):
-            raise InputError(f"{printable(path)}: is already an input or an output of this job")
-        self.paths.append(path)
-        return self.enter_context(self.enter_context(atomic_output(path, self.overwrite)).open("wb"))
 
 
 class TokenFiles(Outputs):

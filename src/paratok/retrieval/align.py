@@ -5,23 +5,28 @@ import numpy as np
 
 from paratok.retrieval.candidates import Probes, best_blocks, stretches, votes
 from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.shard import BLOCK, Shard
+from paratok.retrieval.shard import BLOCK, LONGEST_RUN, Shard
 
 # What a step costs beyond its codes' mismatch, when it is not one state for one run.
 STAY = 0.15  # a further run for the same state
 SQUEEZE = 0.25  # a further state for the same run
+# A further run counts by the square of its length, up to a limit: a flicker between two codes is no evidence.
+USUAL_RUN, HEAVIEST_RUN = 0.06, 2.5  # seconds; times a usual run
 
 
 class Aligner:
-    def __init__(self, pattern: Pattern, candidates: int | None) -> None:
+    def __init__(self, pattern: Pattern, frame_rate: float, candidates: int | None) -> None:
         """Aligns around that many blocks of each shard, or everywhere if None."""
         self.candidates = candidates
         self.probes = Probes.near(pattern)
         self.costs = np.ascontiguousarray(pattern.costs.T)
         self.weights = pattern.weights
+        lengths = np.arange(LONGEST_RUN + 1) / (USUAL_RUN * frame_rate)
+        self.extras = (np.minimum(lengths**2, HEAVIEST_RUN) / len(pattern)).astype(np.float32)  # by a run's frames
 
     def __call__(self, shard: Shard, min_score: float) -> np.ndarray:
-        return _align(shard.codes, shard.lengths, self.stretches(shard), self.costs, self.weights, min_score)
+        spans = self.stretches(shard)
+        return _align(shard.codes, shard.lengths, spans, self.costs, self.weights, self.extras, min_score)
 
     def stretches(self, shard: Shard) -> np.ndarray:
         states = len(self.weights)
@@ -33,11 +38,17 @@ class Aligner:
 
 @numba.njit(cache=True, nogil=True)
 def _align(
-    codes: np.ndarray, lengths: np.ndarray, spans: np.ndarray, costs: np.ndarray, weights: np.ndarray, min_score: float
+    codes: np.ndarray,
+    lengths: np.ndarray,
+    spans: np.ndarray,
+    costs: np.ndarray,
+    weights: np.ndarray,
+    extras: np.ndarray,
+    min_score: float,
 ) -> np.ndarray:
     """(start, end, score) of the best alignment that ends at each run, where it reaches min_score."""
     states = len(weights)
-    far, extra = np.float32(np.inf), np.float32(1 / states)
+    far = np.float32(np.inf)
     totals, origins = np.empty(states, np.float32), np.zeros(states, np.int64)
     found = [0.0][:0]  # typed for numba
     for start, end in spans:
@@ -46,7 +57,7 @@ def _align(
             if lengths[run] == 0:
                 totals[:] = far
                 continue
-            cost = costs[codes[run]]
+            cost, extra = costs[codes[run]], extras[lengths[run]]
             diagonal, diagonal_origin, above, above_origin = np.float32(0), run, far, run
             for state in range(states):
                 total, origin = diagonal + weights[state] * cost[state], diagonal_origin

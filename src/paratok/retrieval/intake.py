@@ -56,7 +56,8 @@ class Intake:
         """Entries reach the catalogue in the order of the clips, so the index is the same from any team."""
         parts, posted = team.plan(self.clips), {}
         clips = [self.clips.part(part.start, part.stop) for part in parts]
-        for number in team.share({n: 0 if self._waiting(clips[n]) else part.seconds for n, part in enumerate(parts)}):
+        work = team.map(lambda number: 0 if self._waiting(clips[number]) else parts[number].seconds, len(parts))
+        for number in team.share(dict(enumerate(work))):
             entries: list[Entry] = []
             for result in self._encode(clips[number]):
                 if isinstance(result, Entry):

@@ -43,7 +43,11 @@ def rank(
     if not len(pattern) or not shards:
         return []
     share = None if candidates is None else max(candidates // len(shards), 4 * top)
-    scorer = Aligner(pattern.against(_code_counts(shards, pattern)), share) if method == "align" else Jaccard(pattern)
+    scorer = (
+        Aligner(pattern.against(_code_counts(shards, pattern)), config.frame_rate, share)
+        if method == "align"
+        else Jaccard(pattern)
+    )
     best: list[tuple[float, Shard, int, int]] = []
     for shard in shards:
         found = scorer(shard, float(floor))
