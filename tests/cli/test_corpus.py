@@ -193,3 +193,11 @@ def test_a_dataset_is_streamed(command, run):
     assert "an input" in command("tokenize", "--dataset", "set", "-o", "set/train-0.parquet", "--overwrite").stderr
     shutil.copy("set/train-0.parquet", "set/test-0.parquet")
     assert "give --split one of train, test" in command("tokenize", "--dataset", "set").stderr
+
+
+@pytest.mark.parametrize("packing", [None, "zip", "tar"])
+def test_a_dataset_of_audio_files_is_streamed(command, packing):
+    if packing:
+        shutil.make_archive("packed/train", packing, "audio", "00.wav")
+    first, *_ = records(command("tokenize", "--dataset", "packed" if packing else "audio").stdout)
+    assert first["tokens"] == records(command("tokenize", "audio/00.wav").stdout)[0]["tokens"]

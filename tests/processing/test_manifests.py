@@ -28,7 +28,7 @@ def listed(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_fairseq_keeps_its_order_and_repeats(listed, encoding, newline):
-    clips = listed({"a.tsv": "my audio\t\nb é.wav\t8000\n\nsub/a.flac\t16000 \nb é.wav\t8000"}, encoding, newline)
+    clips = listed({"a.tsv": 'my audio\t\nb é.wav\t8000\n\nsub/a.flac\t16000 \n"b é.wav"\t"8000"'}, encoding, newline)
     expected = [("b é.wav", 0.5), ("sub/a.flac", 1), ("b é.wav", 0.5)]
     assert clips == [Clip(str(Path("my audio", name)), seconds=seconds) for name, seconds in expected]
 

@@ -1,5 +1,6 @@
 """Lists of recordings: fairseq's TSV, and Kaldi's wav.scp with its segments."""
 
+import csv
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -46,7 +47,7 @@ def read_fairseq(path: Path) -> Iterator[Clip]:
     """A root folder, then on each line a path under it, a tab, and a count of samples."""
     root = None
     for place, line in _lines(path):
-        name, *counts = (cell.strip() for cell in line.split("\t"))
+        name, *counts = (cell.strip() for cell in next(csv.reader([line], delimiter="\t")))
         if root is None:
             if counts:
                 raise InputError(f"{place}: a fairseq manifest starts with its root folder, alone on the line")

@@ -37,11 +37,11 @@ class Rows(Clips):
             builder = datasets.load_dataset_builder(name, subset)
             splits = builder.as_streaming_dataset()
         split = _choose(name, "--split", split, list(splits))
+        dataset = splits[split].with_format("arrow")  # rows as they are stored: any other format needs torchcodec
         with explained(f"cannot read the dataset {printable(name)}"):
-            dataset = splits[split]._resolve_features()
-        audio = [key for key, kind in dataset.features.items() if isinstance(kind, datasets.Audio)]
-        column = _choose(name, "--column", column, list(dataset.features) if column or not audio else audio)
-        dataset = dataset.select_columns(sorted({column, "id"} & set(dataset.features))).decode(False)
+            features = dataset.features or dict.fromkeys(next(dataset.iter(1)).column_names)
+        audio = [key for key, kind in features.items() if isinstance(kind, datasets.Audio) or key == "audio"]
+        column = _choose(name, "--column", column, list(features) if column or not audio else audio)
         files = (builder.config.data_files or {}).get(split, [])
         version = digest([*files, *getattr(files, "origin_metadata", [])])
         title = "/".join(filter(None, [name.rstrip("/"), subset, split]))
@@ -50,7 +50,9 @@ class Rows(Clips):
     def __iter__(self) -> Iterator[Clip]:
         for shard in self.shards:
             with explained(f"cannot read the dataset {printable(self.name)}"):
-                for number, row in enumerate(self.dataset.shard(min(self.dataset.num_shards, MOST_UNITS), shard)):
+                tables = self.dataset.shard(min(self.dataset.num_shards, MOST_UNITS), shard).iter(1)
+                for number, table in enumerate(tables):
+                    (row,) = table.select(list({self.column, "id"} & set(table.column_names))).to_pylist()
                     yield self._clip(row, f"{shard}-{number}")
 
     def _clip(self, row: dict[str, Any], place: str) -> Clip:
