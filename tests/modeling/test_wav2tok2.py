@@ -7,7 +7,7 @@ from transformers.models.mamba2.modeling_mamba2 import Mamba2Mixer
 
 import paratok.auto
 from paratok.modeling.configuration_wav2tok2 import Wav2Tok2Config
-from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model, stitch
+from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model, blend, window_starts
 from paratok.modeling.spectrogram import log_mel
 
 
@@ -39,15 +39,14 @@ def test_padding_reaches_neither_direction():
     torch.testing.assert_close(layer(hidden, mask)[:, :23], layer(hidden[:, :23], mask[:, :23]), atol=1e-4, rtol=1e-4)
 
 
-def test_windows_cover_every_frame_once_with_context():
+def test_windows_overlap_and_blend_back_into_every_frame():
     rng = np.random.default_rng(0)
-    for frames in [1, 99, 100, 101, 168, 169, *rng.integers(1, 5000, 200).tolist()]:
-        windows = stitch(frames, 100, 16)
-        assert [frame for _, first, last in windows for frame in range(first, last)] == list(range(frames))
-        assert len(windows) <= frames / 68 + 1
-        for start, first, last in windows:
-            assert first == start == 0 or first - start >= 16
-            assert last == frames <= start + 100 or start + 100 - last >= 16
+    for frames in [1, 99, 100, 101, 168, 169, *rng.integers(1, 5000, 100).tolist()]:
+        starts = window_starts(frames, 100, 16)
+        assert len(starts) <= frames / 68 + 1 and all(0 < step <= 68 for step in np.diff(starts))
+        features = torch.nn.functional.normalize(torch.tensor(rng.normal(size=(frames + 100, 3))).float())
+        windows = torch.stack([features[start : start + 100] for start in starts])
+        torch.testing.assert_close(blend(windows, starts, frames), features[:frames])
 
 
 @pytest.mark.parametrize("shape", [{}, {"frame_stack": 2, "layer_stride": 2, "stem_channels": 4}])

@@ -18,7 +18,7 @@ class Wav2Tok2Config(TokenizerConfig):
     expand, state_size, head_dim, conv_kernel: the mixer's shape, named as in transformers' Mamba-2.
     temperature: divides the cosines to give the logits.
     window_frames: what the layers hear at a time. Longer audio is cut into windows.
-    context_frames: heard but not kept, on each side of a window that borders another.
+    context_frames: windows overlap by at least twice this, and are blended there.
     """
 
     model_type = "wav2tok2"

@@ -1,7 +1,6 @@
 """wav2tok 2.0: bidirectional Mamba over one-second windows, and a cosine codebook (Banerjee and Arora, 2026)."""
 
 import math
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -50,12 +49,20 @@ class Stem(nn.Module):
         return self.project(image.permute(0, 2, 3, 1).flatten(2))
 
 
-def stitch(frames: int, size: int, context: int) -> list[tuple[int, int, int]]:
-    """The fewest windows that cover the frames, evenly spread: where each starts, and what it keeps from and to."""
-    count = max(math.ceil((frames - 2 * context) / (size - 2 * context)), 1)
-    starts = [index * (frames - size) // (count - 1) if index else 0 for index in range(count)]
-    edges = [0, *((start + before + size) // 2 for before, start in pairwise(starts)), frames]
-    return list(zip(starts, edges, edges[1:], strict=False))
+def window_starts(frames: int, size: int, context: int) -> list[int]:
+    """The fewest windows that cover the frames and overlap by twice `context`, evenly spread."""
+    count = max(math.ceil((frames - 2 * context) / (size - 2 * context)), 1) if frames else 0
+    return [index * (frames - size) // (count - 1) if index else 0 for index in range(count)]
+
+
+def blend(windows: Tensor, starts: list[int], frames: int) -> Tensor:
+    """(windows, size, width) -> (frames, width), of unit length. Where windows overlap, their middles count most."""
+    size, width = windows.shape[1:]
+    places = torch.arange(size, device=windows.device)
+    tapered = windows.float() * torch.sin(torch.pi * (places[:, None] + 0.5) / size).square()
+    places = places + torch.tensor(starts, dtype=torch.long, device=windows.device)[:, None]
+    summed = tapered.new_zeros(max(frames, size), width).index_add_(0, places.flatten(), tapered.flatten(0, 1))
+    return functional.normalize(summed[:frames], dim=1).to(windows.dtype)
 
 
 class Wav2Tok2Model(PreTrainedModel):
@@ -94,18 +101,17 @@ class Wav2Tok2Model(PreTrainedModel):
         """input_values: (batch, samples) at 16 kHz, as the processor gives them. attention_mask: 0 on padding."""
         waveforms = unpad(input_values, attention_mask)
         lengths = [self.config.frame_count(len(waveform)) for waveform in waveforms]
-        windows, kept, size = [], [], self.config.window_frames
-        for waveform, frames in zip(waveforms, lengths, strict=True):
-            if frames:
+        size, windows = self.config.window_frames, []
+        starts = [window_starts(frames, size, self.config.context_frames) for frames in lengths]
+        for waveform, own in zip(waveforms, starts, strict=True):
+            if own:
                 spectra = log_mel(waveform, self.config)
-                for start, first, last in stitch(frames, size, self.config.context_frames):
-                    windows.append(spectra[start : start + size])
-                    kept.append(slice(first - start, last - start))
-        encoded, step = [], max(CPU_FRAMES // size, 1) if input_values.is_cpu else max(len(windows), 1)
-        for first in range(0, len(windows), step):
-            encoded += list(self.encode(windows[first : first + step]))
-        parts = [window[keep] for window, keep in zip(encoded, kept, strict=True)]
-        features = torch.cat(parts) if parts else self.head.codes[:0]
+                windows += [spectra[start : start + size] for start in own]
+        features = self.head.codes[:0]
+        if windows:
+            step = max(CPU_FRAMES // size, 1) if input_values.is_cpu else len(windows)
+            encoded = torch.cat([self.encode(windows[first : first + step]) for first in range(0, len(windows), step)])
+            features = torch.cat(list(map(blend, encoded.split(list(map(len, starts))), starts, lengths)))
         return TokenizerOutput.from_packed(features, self.head(features), lengths)
 
     def lower(self, waveforms: list[Tensor], depth: int = 0) -> list[Tensor]:

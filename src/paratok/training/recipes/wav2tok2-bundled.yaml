@@ -15,7 +15,7 @@ model:
     projection_size: 128
     temperature: 0.05
     window_frames: 48
-    context_frames: 8
+    context_frames: 12
 data:
   corpora:
     librispeech: {path: librispeech}
@@ -45,12 +45,12 @@ stages:
     codebook_decay: null
     losses: {phone_state: 1}
   one:
-    steps: 2000
-    learning_rate: 5e-4
+    steps: 800
+    learning_rate: 2e-4
     codebook_decay: null
     losses: {contrastive: 1, commitment: 1, phone_state: 1}
   two:
-    steps: 1000
-    learning_rate: 2e-4
+    steps: 300
+    learning_rate: 1e-4
     codebook_decay: null
-    losses: {contrastive: 1, commitment: 1, ctc: 0.5, pair: 1, phone_state: 1}
+    losses: {contrastive: 1, commitment: 1, ctc: 0.5, pair: 1, phone_state: 3}

@@ -1,8 +1,9 @@
-# Adapt a wav2tok 2.0 model to your own corpus: model.checkpoint=MODEL data.corpora.mine.path=DATASET.
+# Adapt the bundled wav2tok2 to your own corpus, which needs word times: data.corpora.mine.path=DATASET.
+# For a model.checkpoint that had no warm start, set phone_state to 0 and codebook_decay to 0.98.
 method: wav2tok2
 output: runs/wav2tok2-finetune
 model:
-  checkpoint: "???"
+  checkpoint: wav2tok2
 data:
   root: .
   corpora:
@@ -16,5 +17,5 @@ stages:
   two:
     steps: 2000
     learning_rate: 1e-4
-    codebook_decay: 0.98
-    losses: {contrastive: 1, commitment: 1, ctc: 0.5, pair: 1}
+    codebook_decay: null
+    losses: {contrastive: 1, commitment: 1, ctc: 0.5, pair: 1, phone_state: 3}
