@@ -52,3 +52,11 @@ def test_a_phrase_is_found_at_its_times_across_a_long_recording(rows, tmp_path):
     found = sorted((hit.start, hit.end) for hit in index.search(span(*query), top=8, min_score=0))
     expected = [(offset + start, offset + end) for offset, (_, start, end) in zip(offsets, others, strict=True)]
     np.testing.assert_allclose(found, expected, atol=0.1)
+
+
+def test_the_light_model_finds_a_word_in_other_voices(rows, tmp_path):
+    query, *others = uses(rows, "little")[:7]
+    lacking = [row["path"] for row in rows[::12] if all(word["word"] != "little" for word in row["words"])]
+    index = paratok.Index(tmp_path / "index", "wav2tok2")
+    index.add(lacking + [row["path"] for row, _, _ in others])
+    assert {hit.path for hit in index.search(span(*query), top=3, min_score=0)} <= {row["path"] for row, _, _ in others}
