@@ -15,7 +15,7 @@ import soxr
 import torch
 
 from paratok.errors import AudioError
-from paratok.processing.audio import audio_duration, find_audio, read_audio, stream_audio, write_wav
+from paratok.processing.audio import audio_duration, estimate_duration, find_audio, read_audio, stream_audio, write_wav
 
 ENCODED = {
     "phone m4a": {"format": "ipod", "codec": "aac", "rate": 44100},
@@ -267,3 +267,11 @@ def test_tags_that_are_not_utf8_do_no_harm(voice):
     plain = saved(voice, format="WAV")
     tagged = plain[:36] + b"LIST\x10\0\0\0INFOINAM\x04\0\0\0\xe9t\xe9\0" + plain[36:]
     np.testing.assert_array_equal(read_audio(tagged), read_audio(plain))
+
+
+@pytest.mark.parametrize("kind", ["phone m4a", "webm", "mp3", "opus"])
+def test_durations_are_estimated_without_decoding(kind, voice, encode, tmp_path):
+    for data in encode(voice, **ENCODED[kind]), saved(voice, format="WAV"):
+        (tmp_path / "a").write_bytes(data)
+        assert estimate_duration(str(tmp_path / "a")) == pytest.approx(len(voice) / 16000, abs=0.2)
+    assert estimate_duration(str(tmp_path / "gone")) == 0

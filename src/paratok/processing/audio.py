@@ -77,7 +77,8 @@ def estimate_duration(path: str) -> float:
     """Seconds, without decoding: the header's, FFmpeg's guess, or one from the size. 0 for what cannot be read."""
     with suppress(OSError, ValueError, av.FFmpegError):
         if Path(path).is_file():  # a pipe can be read only once
-            with Path(path).open("rb") as file, open_container(file) as container:
+            # Making sure of the codec is nine tenths of opening a WAV file, and only decoding needs it.
+            with Path(path).open("rb") as file, open_container(file, max_probe_packets="1") as container:
                 size = Path(path).stat().st_size
                 # The bounds are 128 and 1 kbit/s: a header may claim anything.
                 return min(container.duration / av.time_base, size / 125) if container.duration else size / 16000

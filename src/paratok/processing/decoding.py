@@ -26,11 +26,11 @@ LEAD_IN = 2  # seconds decoded before a span, for the decoder and the resampler 
 
 
 @contextmanager
-def open_container(file: BinaryIO) -> Iterator[InputContainer]:
+def open_container(file: BinaryIO, **options: str) -> Iterator[InputContainer]:
     """FFmpeg gets the bytes and no name: it can take nothing for a URL, and an extension cannot mislead it."""
     check_size(file)
     nameless = cast(BinaryIO, SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell))
-    options = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
+    options |= {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
     try:
         container = av.open(nameless, "r", container_options=options)
     except (av.FFmpegError, OSError) as error:
