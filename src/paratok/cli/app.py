@@ -41,7 +41,7 @@ def options(
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. What a user can put right ends it with one line and status 1."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    # Importing torch makes a million lasting objects. Sweeping them again and again, and at exit, takes over a second.
+    # Importing torch makes many lasting objects. Sweeping them again and again, and at exit, takes over a second.
     gc.set_threshold(5000, 10, 100)
     atexit.register(gc.freeze)
     # As for Ctrl-C: unwind, so that a scheduler's stop leaves no half-written output.

@@ -15,7 +15,7 @@ from paratok.processing.waveform import is_batch
 
 
 class SpeechTokenizationPipeline(Pipeline):
-    """Recordings of any length -> dicts of `tokens`, `frame_rate` and `duration`.
+    """Recordings -> dicts of `tokens`, `frame_rate` and `duration`.
 
     The model runs in its own dtype, unless the pipeline is made with a `precision`, which converts it in place.
     Takes `sampling_rate` (for arrays), `dedup`, `features` and `logits`. Each stage passes on a lazy stream of all the

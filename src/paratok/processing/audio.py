@@ -80,7 +80,7 @@ def estimate_duration(path: str) -> float:
             # Making sure of the codec is nine tenths of opening a WAV file, and only decoding needs it.
             with Path(path).open("rb") as file, open_container(file, max_probe_packets="1") as container:
                 size = Path(path).stat().st_size
-                # The bounds are 128 and 1 kbit/s: a header may claim anything.
+                # A header may claim anything, so no file counts as under 1 kbit/s. With no duration, take 128.
                 return min(container.duration / av.time_base, size / 125) if container.duration else size / 16000
     return 0.0
 

@@ -24,7 +24,7 @@ def find_clips(paths: Iterable[Path]) -> Listing:
             clips += [Clip(str(path)) for path in find_audio(given)]
             continue
         for path in given:
-            sources = [path] if path.suffix.lower() == ".tsv" else kaldi_files(path)
+            sources = manifest_files(path)
             if not (found := list(read_fairseq(path) if path.suffix.lower() == ".tsv" else read_kaldi(*sources))):
                 raise InputError(f"{printable(sources[-1])}: lists no recordings")
             clips += found
@@ -37,8 +37,8 @@ def is_manifest(path: Path) -> bool:
     return (path.suffix.lower() in (".tsv", ".scp") or path.name == "segments") and not os.path.isdir(path)  # noqa: PTH112
 
 
-def kaldi_files(path: Path) -> list[Path]:
-    """wav.scp and segments belong together, whichever is named."""
+def manifest_files(path: Path) -> list[Path]:
+    """wav.scp and segments belong together, whichever is named. Any other manifest stands alone."""
     pair = [path.with_name("wav.scp"), path.with_name("segments")]
     return pair if path == pair[1] or (path == pair[0] and pair[1].is_file()) else [path]
 

@@ -26,9 +26,12 @@ class Inbox:
             keys = zip(*(table[column].to_pylist() for column in ("path", "size", "changed")), strict=True)
             self.waiting |= {key: (table, row) for row, key in enumerate(keys)}
 
-    def find(self, file: AudioFile) -> Entry | None:
-        table, row = self.waiting.get((bytes(file.path), file.size, file.changed), (None, 0))
-        return None if table is None else Entry(**table.slice(row, 1).to_pylist()[0])
+    def __contains__(self, file: AudioFile) -> bool:
+        return _key(file) in self.waiting
+
+    def __getitem__(self, file: AudioFile) -> Entry:
+        table, row = self.waiting[_key(file)]
+        return Entry(**table.slice(row, 1).to_pylist()[0])
 
     def post(self, entries: list[Entry]) -> str:
         table = pa.table({name: [getattr(entry, name) for entry in entries] for name in Entry._fields})
@@ -47,3 +50,7 @@ class Inbox:
     def _map(self, name: str) -> pa.Table:
         with pa.memory_map(str(self.folder / name)) as file:
             return pa.ipc.open_file(file).read_all()
+
+
+def _key(file: AudioFile) -> tuple[bytes, int, int]:
+    return bytes(file.path), file.size, file.changed

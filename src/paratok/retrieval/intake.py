@@ -73,14 +73,14 @@ class Intake:
             self.inbox.clear()
 
     def _waiting(self, clips: Clips) -> bool:
-        return bool(self.files) and all(self.inbox.find(self.files[path]) for path in clips.files())
+        return bool(self.files) and all(self.files[path] in self.inbox for path in clips.files())
 
     def _encode(self, clips: Clips) -> Iterator[Entry | Step]:
         ready: list[Entry | Step] = []
 
         def is_new(clip: Clip) -> bool:
-            if entry := self.inbox.find(file := self._file(clip)):
-                ready.append(entry)
+            if (file := self._file(clip)) in self.inbox:
+                ready.append(self.inbox[file])
             elif clip.cell and self._has(file):
                 ready.append("unchanged")
             else:
