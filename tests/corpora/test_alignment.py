@@ -3,10 +3,11 @@ import pyarrow.parquet as pq
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from paratok.corpora import pronunciation, rows
+from paratok.corpora import rows
 from paratok.corpora.alignment import align
-from paratok.corpora.text import normalise
 from paratok.errors import InputError
+from paratok.phonetics import english as pronunciation
+from paratok.phonetics.text import normalise
 from paratok.processing.audio import read_audio
 
 TEXT = "the captain pointed his telescope across the harbour"

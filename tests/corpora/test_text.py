@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paratok.corpora.text import normalise
+from paratok.phonetics.text import normalise
 
 
 @pytest.mark.parametrize(

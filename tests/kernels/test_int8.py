@@ -29,6 +29,6 @@ def test_gelu_is_as_close_as_it_says():
 def test_powers_of_two_are_as_close_as_they_say(shift):
     scores = (shift + 8 * torch.randn(50, 77, generator=torch.Generator().manual_seed(0))).bfloat16()
     expected = (scores.float() - scores.float().amax(1, keepdim=True)).exp2()
-    sums = exponentiate_rows(scores.view(torch.int16).numpy())
+    sums = exponentiate_rows(scores.view(torch.int16).numpy(), 77)
     torch.testing.assert_close(scores.float(), expected, rtol=0.01, atol=1e-18)
     np.testing.assert_allclose(sums, scores.float().sum(1), rtol=1e-5)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 CORPORA = "arctic chains dialects esd librilight librispeech ravdess synspeech tedlium timit vctk".split()
+ALIGNER = "pint-multilingual"
 SHOWN = 20  # problems on the screen; all are in the dataset's folder
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The new dataset's folder.")]
@@ -39,8 +40,13 @@ def prepare(
     test: Annotated[float | None, typer.Option(help="The share held out for testing (0.03).")] = None,
     textgrids: Annotated[Path | None, typer.Option(help="A folder of TextGrids, if they are not in SOURCE.")] = None,
     align: Annotated[
-        Literal["auto", "always", "never"], typer.Option(help="Align what has no times; auto aligns only English.")
+        Literal["auto", "always", "never"],
+        typer.Option(help="Align what has no times; auto aligns English and stated languages."),
     ] = "auto",
+    language: Annotated[
+        str | None, typer.Option(help="The language of rows that state none, such as fr or pt-BR.")
+    ] = None,
+    aligner: Annotated[str, typer.Option(help="The model that aligns other languages than English.")] = ALIGNER,
     part: Annotated[
         list[str] | None, typer.Option(help="Download only this archive, such as dev-clean or slt. Can be repeated.")
     ] = None,
@@ -58,7 +64,8 @@ def prepare(
     found = find_source(corpus, source, textgrids, part)
     chosen = {"by": split, "validation": validation, "test": test}
     rule = replace(found.rule, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
-    summary = _write(replace(found, name=name or found.name, rule=rule), output, align, jobs, push, public)
+    found = replace(found, name=name or found.name, rule=rule, language=language)
+    summary = _write(found, output, align, jobs, push, public, aligner)
     if summary.skipped:
         raise typer.Exit(1)
 
@@ -120,7 +127,15 @@ def _check_destination(output: Path, repository: str | None, public: bool) -> No
         reserve(repository, "dataset", public)
 
 
-def _write(source: "Source", output: Path, aligning: str, jobs: int, repository: str | None, public: bool) -> "Summary":
+def _write(
+    source: "Source",
+    output: Path,
+    aligning: str,
+    jobs: int,
+    repository: str | None,
+    public: bool,
+    aligner: str = ALIGNER,
+) -> "Summary":
     from paratok.corpora import preparation
     from paratok.processing import hub
 
@@ -132,6 +147,7 @@ def _write(source: "Source", output: Path, aligning: str, jobs: int, repository:
         jobs or _cores(),
         track=lambda results: track(results, source.name),
         report=lambda problem: report(problem) if next(shown, None) is not None else None,
+        aligner=aligner,
     )
     for split, tally in summary.splits.items():
         typer.echo(f"{split}: {tally}")

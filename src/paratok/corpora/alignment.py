@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 from pocketsphinx import Alignment, AlignmentEntry, Decoder
 
-from paratok.corpora.pronunciation import dictionary, pronounce
 from paratok.corpora.schema import Interval
 from paratok.errors import InputError
+from paratok.phonetics.english import dictionary, pronounce
 from paratok.processing.audio import SAMPLING_RATE
 
 FRAME_RATE = 100

@@ -1,5 +1,6 @@
 """The dataset card: it tells `load_dataset` where the splits are, and tells people what they hold."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from huggingface_hub import DatasetCardData
@@ -26,7 +27,7 @@ Recordings in parallel groups, prepared by paratok. {credit}
 
 
 def write_card(
-    folder: Path, name: str, credit: str, splits: dict[str, Tally], phones: list[str], aligned: int = 0
+    folder: Path, name: str, credit: str, splits: dict[str, Tally], phones: list[str], aligned: Mapping[str, int]
 ) -> None:
     shards = {split: sorted(f"data/{path.name}" for path in folder.glob(f"data/{split}-*")) for split in splits}
     metadata = DatasetCardData(
@@ -37,7 +38,10 @@ def write_card(
         ],
         paratok_format=FORMAT,
     )
-    times = f"The times of {aligned} utterances are model-labelled, by PocketSphinx. " if aligned else ""
+    times = "".join(
+        f"The times of {count} utterances are model-labelled, by {Path(aligner).name}. "
+        for aligner, count in aligned.items()
+    )
     times += f"The phone set:\n\n    {' '.join(phones)}" if phones else ""
     tallies = "\n".join(f"- {split}: {tally}" for split, tally in splits.items())
     body = BODY.format(name=name, credit=credit, splits=tallies, times=times)

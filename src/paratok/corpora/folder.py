@@ -56,7 +56,9 @@ def _from_row(origin: str, cells: dict[str, Any], recordings: Recordings) -> Utt
     if name is None and not embedded:
         raise InputError("names no recording")
     audio = embedded if isinstance(embedded, bytes) else recordings.find(str(name))
-    labels = {column: str(cells[column]) for column in ("text", "speaker", "emotion", "accent") if column in cells}
+    labels = {
+        column: str(cells[column]) for column in ("text", "speaker", "emotion", "accent", "language") if column in cells
+    }
     if "text" not in labels and "words" not in cells:
         raise InputError(f"{name} has no transcript")
     words, span = _intervals(cells.get("words", []), "word"), _span(cells)
@@ -68,6 +70,7 @@ def _from_row(origin: str, cells: dict[str, Any], recordings: Recordings) -> Utt
         text=labels.get("text", " ".join(word.label for word in words)),
         emotion=labels.get("emotion"),
         accent=labels.get("accent"),
+        language=labels.get("language"),
         split=split_name(cells.get("split")),
         span=span,
         words=words,

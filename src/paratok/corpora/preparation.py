@@ -1,7 +1,7 @@
 """From a corpus's listing to a prepared dataset, on all cores and in flat memory."""
 
 import multiprocessing
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 from paratok.corpora.alignment import is_english
 from paratok.corpora.card import write_card
 from paratok.corpora.prepared import Tally, write_rows
-from paratok.corpora.pronunciation import ARPABET
-from paratok.corpora.rows import Loaded, load
+from paratok.corpora.rows import ALIGNER, Loaded, is_foreign, load
 from paratok.corpora.schema import Problem, Utterance, once_each
 from paratok.corpora.splits import SplitRule
 from paratok.corpora.times import TextGrids
 from paratok.errors import InputError, printable
+from paratok.phonetics.english import ARPABET
 from paratok.processing.files import atomic_output
 
 Item = TypeVar("Item")
@@ -38,6 +38,7 @@ class Source:
     transcribed: bool = True  # if so, an utterance without words is a mistake
     textgrids: Path | None = None
     script: str = ""  # the loading script that reads this corpus
+    language: str | None = None  # of the utterances that state none
 
 
 @dataclass
@@ -54,19 +55,20 @@ def prepare(
     jobs: int = 1,
     track: Callable[[Iterator], Iterable] = iter,
     report: Callable[[Problem], None] = lambda problem: None,
+    aligner: str = ALIGNER,
 ) -> Summary:
     """Writes the dataset whole or not at all. `track` can show progress, and `report` hears of each problem."""
     problems: list[Problem] = []
-    notes, aligned = [], 0
+    notes: list[str] = []
+    aligned: Counter[str] = Counter()
 
     def rows(results: Iterable[Loaded | Problem]) -> Iterator[tuple[str, dict[str, Any]]]:
-        nonlocal aligned
         for result in results:
             if problem := result if isinstance(result, Problem) else result.problem:
                 problems.append(problem)
                 report(problem)
             if isinstance(result, Loaded):
-                aligned += result.aligned
+                aligned.update(filter(None, [result.aligner]))
                 yield split_of(result.utterance), result.utterance.row(source.name, result.audio, result.duration)
 
     with atomic_output(output) as draft:
@@ -76,7 +78,7 @@ def prepare(
         if aligning == "auto" and (reason := _reason_not_to_align(head)):
             aligning = "never"
             notes.append(f"The aligner was not used, since {reason}. --align always overrides that.")
-        task = partial(load, transcribed=source.transcribed, aligning=aligning)
+        task = partial(load, transcribed=source.transcribed, aligning=aligning, aligner=aligner)
         results = _ordered_map(task, chain(head, listing), jobs if len(head) == SAMPLE else 1)
         splits, phones = write_rows(rows(track(results)), draft)
         if not splits:
@@ -101,12 +103,13 @@ def _speakers(source: Source) -> Iterator[str]:
 
 
 def _listing(source: Source) -> Iterator[Utterance | Problem]:
-    """Each utterance once, with its TextGrid."""
+    """Each utterance once, with its TextGrid and language."""
     textgrids = TextGrids(source.textgrids) if source.textgrids else None
     for listed in once_each(source.listing()):
-        yield (
-            replace(listed, textgrid=textgrids.find(listed)) if textgrids and isinstance(listed, Utterance) else listed
-        )
+        if isinstance(listed, Utterance):
+            textgrid = textgrids.find(listed) if textgrids else listed.textgrid
+            listed = replace(listed, textgrid=textgrid, language=listed.language or source.language)
+        yield listed
 
 
 def _reason_not_to_align(head: list[Utterance | Problem]) -> str | None:
@@ -114,8 +117,8 @@ def _reason_not_to_align(head: list[Utterance | Problem]) -> str | None:
     sample = [result.utterance for result in results if isinstance(result, Loaded)]
     if any(phone.label not in ARPABET for utterance in sample for phone in utterance.phones):
         return "the corpus's own phones are not the aligner's, which are ARPAbet"
-    if not is_english(utterance.group for utterance in sample if utterance.text):
-        return "the transcripts do not look like English"
+    if not is_english(utterance.group for utterance in sample if utterance.text and not is_foreign(utterance)):
+        return "the transcripts do not look like English, and no --language says what they are"
     return None
 
 

@@ -9,32 +9,36 @@ import numpy as np
 import soundfile
 
 from paratok.corpora.alignment import MAX_SECONDS, align, is_english
+from paratok.corpora.model_alignment import align_with_model
 from paratok.corpora.schema import Problem, Utterance
 from paratok.corpora.times import SLACK, with_given_times
 from paratok.errors import InputError
+from paratok.phonetics import languages
 from paratok.processing.audio import SAMPLING_RATE, stream_audio
 from paratok.processing.waveform import join
 
 MAX_BYTES = 1 << 30  # of one row's audio: a Parquet page holds under 2 GB
+ALIGNER = "pint-multilingual"  # for other languages than English
+ENGLISH_ALIGNER = "PocketSphinx"
 
 
 class Loaded(NamedTuple):
     utterance: Utterance
     audio: bytes
     duration: float
-    aligned: bool = False
+    aligner: str | None = None  # what gave the times, if they were not given
     problem: Problem | None = None
 
 
-def load(listed: Utterance | Problem, transcribed: bool, aligning: str) -> Loaded | Problem:
-    """`aligning` is "always", "auto" (English only) or "never". Times that are given are never aligned again."""
+def load(listed: Utterance | Problem, transcribed: bool, aligning: str, aligner: str = ALIGNER) -> Loaded | Problem:
+    """`aligning` is "always", "auto" (English, or a stated language) or "never". Given times are never aligned again."""
     if isinstance(listed, Problem):
         return listed
     try:
         audio, duration, samples = _read(listed)
     except InputError as error:
         return Problem(f"{listed.origin}: {error}" if listed.origin else str(error))
-    utterance, causes, aligned = replace(listed, words=[], phones=[]), [], False
+    utterance, causes, used = replace(listed, words=[], phones=[]), [], None
     try:
         utterance = with_given_times(listed, duration)
     except InputError as error:
@@ -43,10 +47,10 @@ def load(listed: Utterance | Problem, transcribed: bool, aligning: str) -> Loade
         return listed.problem("; ".join(["has no transcript", *causes]))
     if aligning != "never" and utterance.text and not (utterance.words or utterance.phones):
         try:
-            utterance, aligned = _aligned(utterance, samples, aligning), True
+            utterance, used = _aligned(utterance, samples, aligning, aligner)
         except InputError as error:
             causes.append(f"not aligned: {error}")
-    return Loaded(utterance, audio, duration, aligned, listed.problem("; ".join(causes), kept=True) if causes else None)
+    return Loaded(utterance, audio, duration, used, listed.problem("; ".join(causes), kept=True) if causes else None)
 
 
 def to_flac(samples: np.ndarray) -> bytes:
@@ -79,10 +83,19 @@ def _read(utterance: Utterance) -> tuple[bytes, float, np.ndarray | None]:
     return stored, duration, samples if duration <= MAX_SECONDS else None
 
 
-def _aligned(utterance: Utterance, samples: np.ndarray | None, aligning: str) -> Utterance:
+def _aligned(utterance: Utterance, samples: np.ndarray | None, aligning: str, aligner: str) -> tuple[Utterance, str]:
     if samples is None:
         raise InputError(f"longer than {MAX_SECONDS} s; list its parts in a table with start and end columns")
+    if is_foreign(utterance):
+        if any(map(str.isdigit, utterance.text or "")):
+            raise InputError("the transcript has digits, which are spelt out only in English")
+        words, phones = align_with_model(samples, utterance.group, str(utterance.language), aligner)
+        return replace(utterance, words=words, phones=phones), aligner
     if aligning == "auto" and not is_english([utterance.group]):
         raise InputError("the transcript does not look like English")
     words, phones = align(samples, utterance.group)
-    return replace(utterance, words=words, phones=phones)
+    return replace(utterance, words=words, phones=phones), ENGLISH_ALIGNER
+
+
+def is_foreign(utterance: Utterance) -> bool:
+    return bool(utterance.language and not languages.is_english(utterance.language))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from datasets import Features, Value
 
-from paratok.corpora.text import normalise
+from paratok.phonetics.text import normalise
 
 SPLITS = ("train", "validation", "test")
 
@@ -54,6 +54,7 @@ class Utterance:
     text: str | None  # "" for noise, None for speech that nobody transcribed
     emotion: str | None = None
     accent: str | None = None
+    language: str | None = None  # a tag such as "pt-BR"; it chooses the aligner, and is not stored
     split: str | None = None  # where the corpus itself says which
     span: tuple[float, float] | None = None  # seconds, where the utterance is part of a longer recording
     words: list[Interval] = field(default_factory=list)  # times count from the start of the span

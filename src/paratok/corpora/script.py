@@ -4,8 +4,8 @@ import re
 from importlib.resources import files
 
 # The builder and all that it imports from this package, each after what it needs.
-MODULES = ["errors"] + [
-    f"corpora/{name}" for name in "text schema splits tables recordings corpus layouts builder".split()
+MODULES = ["errors", "phonetics/text"] + [
+    f"corpora/{name}" for name in "schema splits tables recordings corpus layouts builder".split()
 ]
 HEADER = '''"""Speech corpora in parallel groups, written out by paratok (Apache-2.0). Needs datasets and soundfile.
 

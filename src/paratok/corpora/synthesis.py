@@ -15,8 +15,8 @@ from paratok.corpora.prepared import open_prepared, open_splits
 from paratok.corpora.rows import to_flac
 from paratok.corpora.schema import Problem, Utterance
 from paratok.corpora.tables import read_lines, read_table
-from paratok.corpora.text import normalise
 from paratok.errors import InputError
+from paratok.phonetics.text import normalise
 from paratok.processing.audio import SAMPLING_RATE
 
 MAX_MISFIT = 33  # stricter than for people: a synthetic reading that is not clear is probably babble

@@ -25,6 +25,7 @@ COLUMNS = {
     "emotion": "emotion",
     "style": "style speakingstyle",
     "accent": "accent accents dialect",
+    "language": "language lang locale",
     "split": "split",
     "start": "start starttime begin",
     "end": "end endtime stop",

@@ -13,8 +13,8 @@ import numpy as np
 from paratok.corpora import schema
 from paratok.corpora.folder import read_folder
 from paratok.corpora.prepared import open_prepared, open_splits
-from paratok.corpora.text import normalise
 from paratok.errors import InputError
+from paratok.phonetics.text import normalise
 from paratok.processing.audio import audio_duration, read_audio
 
 SHORTEST = 0.1  # seconds of speech that are worth scoring

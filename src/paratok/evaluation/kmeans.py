@@ -35,11 +35,11 @@ class Sample(NamedTuple):
 
 
 def open_encoder(name: str, layer: int | None = None, revision: str | None = None) -> PintModel:
-    """One of our models as it is, or a HuBERT, WavLM or wav2vec 2.0 cut after `layer` (by default, the 9th of 12)."""
+    """One of our models as it is, or a speech encoder cut after `layer` (by default, three quarters of the way up)."""
     try:
         settings = {} if name in bundled_names() else PreTrainedConfig.get_config_dict(name, revision=revision)[0]
         if name not in bundled_names() and settings.get("model_type") not in MODELS:
-            usual = max(settings.get("num_hidden_layers", 12) * 3 // 4, 1)
+            usual = max((settings.get("encoder_layers") or settings.get("num_hidden_layers", 12)) * 3 // 4, 1)
             with quietly():
                 return PintModel.from_encoder(name, usual if layer is None else layer, revision)
     except (OSError, ValueError) as error:
@@ -129,5 +129,5 @@ def silent_codes(head: nn.Module, sample: Sample) -> list[int]:
 def fit_head(model: PintModel, sample: Sample, size: int = 200, seed: int = 0) -> None:
     """Replace the model's codes by k-means on its own features."""
     model.head = codebook_head(fit_codebook(sample.features, size, seed), sample.features)
-    model.config.codebook_size, model.config.min_score = size, None
+    model.config.codebook_size, model.config.min_score, model.config.code_states = size, None, None
     model.config.silence_ids = silent_codes(model.head, sample)

@@ -15,12 +15,12 @@ import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from transformers import AutoModel, PreTrainedConfig
+from transformers import PreTrainedConfig
 from transformers.utils import logging
 
 from paratok.errors import InputError
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
-from paratok.modeling.modeling_pint import PintModel
+from paratok.modeling.modeling_pint import PintModel, pretrained_encoder
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
 from paratok.processing.hub import explained
 
@@ -56,9 +56,7 @@ def base_weights(config: TokenizerConfig) -> dict[str, torch.Tensor]:
     if not config.base_encoder:
         return {}
     name, revision = config.base_encoder, config.base_revision
-    fetch = partial(
-        AutoModel.from_pretrained, name, revision=revision, config=config.encoder_config, dtype=torch.float32
-    )
+    fetch = partial(pretrained_encoder, name, config.encoder_config, revision=revision)
     with quietly():
         try:
             encoder = fetch(local_files_only=True)

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from paratok.kernels.int8 import exponentiate_rows, gelu, quantize_rows, restore_rows
+from paratok.kernels.int8 import exponentiate_rows, gelu, join_heads, quantize_rows, restore_rows, split_heads
 from paratok.modeling.convolutions import window_weight
 from paratok.modeling.transformer import PLAIN_FRAMES
 
 TYPICAL_ROWS = 512  # oneDNN lays weights out for a size of input
+FRAME_UNIT = 16
 
 
 def rounded(rows: int) -> int:
@@ -78,25 +79,36 @@ class Int8Attention(nn.Module):
     def __init__(self, attention: Any, norm: Any, dtype: torch.dtype) -> None:
         super().__init__()
         parts = attention.q_proj, attention.k_proj, attention.v_proj
-        self.project = Int8Linear(torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]), norm)
+        biases = [torch.zeros(len(p.weight)) if p.bias is None else p.bias for p in parts]  # Whisper's keys have none
+        self.project = Int8Linear(torch.cat([p.weight for p in parts]), torch.cat(biases), norm)
         self.out_proj = Int8Linear(attention.out_proj.weight, attention.out_proj.bias)
         self.heads, self.dtype = attention.num_heads, dtype
 
     def attend(self, hidden: Tensor, lengths: list[int]) -> Tensor:
-        projected, mixed = self.project(hidden).view(len(hidden), 3, self.heads, -1), torch.empty_like(hidden)
+        projected = self.project(hidden).view(len(hidden), 3, self.heads, -1)
+        mixed = torch.empty(len(hidden), *projected.shape[2:])
         for part, out in zip(projected.split(lengths), mixed.split(lengths), strict=True):
-            out.view(len(out), self.heads, -1).transpose(0, 1).copy_(self.weigh(*part.permute(1, 2, 0, 3)))
-        return self.out_proj(mixed)
+            if self.dtype == torch.float32 or len(part) > PLAIN_FRAMES:
+                out.copy_(
+                    functional.scaled_dot_product_attention(*part.permute(1, 2, 0, 3)[:, None])[0].transpose(0, 1)
+                )
+            else:
+                self.weigh(part, out)
+        return self.out_proj(mixed.flatten(1))
 
-    def weigh(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Each is (heads, frames, head width)."""
-        if self.dtype == torch.float32 or query.shape[1] > PLAIN_FRAMES:
-            return functional.scaled_dot_product_attention(query[None], key[None], value[None])[0]
-        query = query * (math.log2(math.e) / math.sqrt(query.shape[2]))
-        query, key, value = (part.to(self.dtype, memory_format=torch.contiguous_format) for part in (query, key, value))
-        weights = query @ key.mT
-        sums = exponentiate_rows(weights.view(torch.int16).flatten(0, 1).numpy())
-        return (weights @ value).float().div_(torch.from_numpy(sums).view(self.heads, -1, 1))
+    def weigh(self, projected: Tensor, out: Tensor) -> None:
+        """In bfloat16, over one of a few numbers of frames: each new number would compile two kernels."""
+        frames, _, _, width = projected.shape
+        heads = torch.empty(3, self.heads, -(-frames // FRAME_UNIT) * FRAME_UNIT, width, dtype=torch.bfloat16)
+        split_heads(projected.numpy(), math.log2(math.e) / math.sqrt(width), bits(heads))
+        query, key, value = heads
+        weights = torch.bmm(query, key.mT)
+        sums = exponentiate_rows(bits(weights.flatten(0, 1)), frames)
+        join_heads(bits(torch.bmm(weights, value)), sums.reshape(self.heads, -1), out.numpy())
+
+
+def bits(halves: Tensor) -> np.ndarray:
+    return halves.view(torch.int16).numpy()
 
 
 class QuickGelu(nn.Module):
@@ -134,8 +146,28 @@ def replace(block: nn.Module, name: str, norm: Any = None, activate: bool = Fals
 
 def quantize(model: Any, half: torch.dtype) -> None:
     """Convert the model in place. Attention and the position convolution, which int8 does not suit, use `half`."""
-    config, stack = model.encoder.config, model.encoder.encoder
-    convolutions = model.encoder.feature_extractor.conv_layers
+    (quantize_whisper if model.config.on_whisper else quantize_wav2vec2)(model.encoder, half)
+    if model.context is not None:
+        replace(model.context, "project")
+        for layer in model.context.layers:
+            replace(layer, "expand", layer.norm)
+            replace(layer, "contract")
+
+
+def quantize_whisper(encoder: Any, half: torch.dtype) -> None:
+    has_gelu = encoder.config.activation_function == "gelu"
+    replace(encoder, "conv2")
+    for layer in encoder.layers:
+        layer.self_attn = Int8Attention(layer.self_attn, layer.self_attn_layer_norm, half)
+        replace(layer, "fc1", layer.final_layer_norm, has_gelu)
+        if has_gelu:
+            layer.activation_fn = nn.Identity()
+        replace(layer, "fc2")
+
+
+def quantize_wav2vec2(encoder: Any, half: torch.dtype) -> None:
+    """Also HuBERT and WavLM, which have its layout."""
+    config, stack, convolutions = encoder.config, encoder.encoder, encoder.feature_extractor.conv_layers
     has_gelu = config.feat_extract_activation == config.hidden_act == "gelu"
     for before, layer in zip([None, *convolutions], convolutions, strict=False):
         joined = has_gelu and not hasattr(layer, "layer_norm")  # then the product applies the activation itself
@@ -158,8 +190,3 @@ def quantize(model: Any, half: torch.dtype) -> None:
             layer.feed_forward.intermediate_act_fn = nn.Identity()
         replace(layer.feed_forward, "output_dense")
         previous = layer.final_layer_norm
-    if model.context is not None:
-        replace(model.context, "project")
-        for layer in model.context.layers:
-            replace(layer, "expand", layer.norm)
-            replace(layer, "contract")

@@ -81,11 +81,14 @@ def gelu(values: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def exponentiate_rows(scores: np.ndarray) -> np.ndarray:
-    """In place, on the bits of bfloat16 rows: 2 ** (score - the row's highest), to within 1%. Returns their sums."""
+def exponentiate_rows(scores: np.ndarray, count: int) -> np.ndarray:
+    """In place, on the bits of bfloat16 rows: 2 ** (score - the row's highest), to within 1%. Returns their sums.
+
+    Only the first `count` of each row are scores. The rest is padding, and is left as it is.
+    """
     sums = np.empty(len(scores), np.float32)
     for i in range(len(scores)):
-        row, top, total = scores[i], np.int16(-0x8000), np.float32(0)
+        row, top, total = scores[i, :count], np.int16(-0x8000), np.float32(0)
         for j in range(len(row)):
             top = max(top, np.int16(row[j] ^ ((row[j] >> 15) & 0x7FFF)))
         shift = np.float32(127) - _widen(top ^ ((top >> 15) & 0x7FFF))
@@ -98,6 +101,29 @@ def exponentiate_rows(scores: np.ndarray) -> np.ndarray:
             total += _widen(bits)
         sums[i] = total
     return sums
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def split_heads(projected: np.ndarray, scale: float, heads: np.ndarray) -> None:
+    """(frames, 3, heads, width) -> the bits of bfloat16 (3, heads, padded frames, width), with the queries scaled."""
+    heads[:, :, len(projected) :] = 0
+    for frame in range(len(projected)):
+        for part in range(3):
+            gain = np.float32(1 if part else scale)
+            for head in range(heads.shape[1]):
+                source, target = projected[frame, part, head], heads[part, head, frame]
+                for j in range(len(source)):
+                    target[j] = (np.float32(source[j] * gain).view(np.int32) + 0x8000) >> 16
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def join_heads(heads: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None:
+    """The bits of bfloat16 (heads, padded frames, width), over their sums -> (frames, heads, width)."""
+    for frame in range(len(out)):
+        for head in range(len(heads)):
+            source, target, gain = heads[head, frame], out[frame, head], np.float32(1) / sums[head, frame]
+            for j in range(len(source)):
+                target[j] = _widen(source[j]) * gain
 
 
 @njit(inline="always")

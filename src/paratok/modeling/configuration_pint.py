@@ -7,15 +7,17 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_tokenizer import TokenizerConfig
 
-ENCODERS = ("hubert", "wavlm", "wav2vec2")
+ENCODERS = ("hubert", "wavlm", "wav2vec2", "whisper")
+WHISPER_WINDOW, WHISPER_HOP = 400, 160  # of its spectra, in samples; two of them make a frame
 
 
 class PintConfig(TokenizerConfig):
     """A speech encoder, optional new layers on top of it, and a linear head over the codes.
 
-    encoder_config: a HuBERT, WavLM or wav2vec 2.0 config. Its `num_hidden_layers` is where the encoder is cut.
+    encoder_config: a HuBERT, WavLM, wav2vec 2.0 or Whisper config. `num_hidden_layers` is where the encoder is cut.
     taps: the encoder layers, counted from 1, whose outputs are joined and passed on. By default, the last.
     context_layers, context_width, context_kernel: the new convolutional layers. The paper has none.
+    transition_penalty: nats against each break in the order of a phone's two halves. The paper has none.
     """
 
     model_type = "pint"
@@ -26,6 +28,7 @@ class PintConfig(TokenizerConfig):
     context_layers: int = 0
     context_width: int = 384
     context_kernel: int = 9
+    transition_penalty: float = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         if not isinstance(self.encoder_config, PreTrainedConfig):
@@ -39,8 +42,16 @@ class PintConfig(TokenizerConfig):
         super().__post_init__(**kwargs)
 
     @property
+    def on_whisper(self) -> bool:
+        return self.encoder_config.model_type == "whisper"
+
+    @property
+    def follows_transitions(self) -> bool:
+        return bool(self.transition_penalty and self.code_states)
+
+    @property
     def wiring(self) -> Any:
-        return self.taps
+        return [self.taps, self.transition_penalty, self.code_states] if self.follows_transitions else self.taps
 
     @property
     def feature_width(self) -> int:
@@ -52,9 +63,11 @@ class PintConfig(TokenizerConfig):
 
     @property
     def hop_length(self) -> int:
-        return math.prod(self.encoder_config.conv_stride)
+        return 2 * WHISPER_HOP if self.on_whisper else math.prod(self.encoder_config.conv_stride)
 
     @property
     def receptive_field(self) -> int:
+        if self.on_whisper:
+            return WHISPER_WINDOW
         kernels, strides = self.encoder_config.conv_kernel, self.encoder_config.conv_stride
         return 1 + sum((kernel - 1) * math.prod(strides[:i]) for i, kernel in enumerate(kernels))

@@ -37,7 +37,9 @@ class ContextNetwork(nn.Module):
         gaps = (self.gap * torch.arange(len(lengths))).repeat_interleave(torch.tensor(lengths))
         places = (torch.arange(len(frames)) + gaps).to(frames.device)
         projected = self.project(frames)
-        blank = projected.new_zeros(len(frames) + self.gap * len(lengths), projected.shape[1])
+        rows = len(frames) + self.gap * len(lengths)
+        # A CPU compiles its products anew for each number of rows, so training keeps to a few.
+        blank = projected.new_zeros(rows + -rows % (128 if self.training else 1), projected.shape[1])
         hidden, mask = blank.index_copy(0, places, projected), blank[:, :1].index_fill(0, places, 1)
         for layer in self.layers:
             hidden = layer(hidden, mask)

@@ -7,6 +7,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from .configuration_pint import PintConfig
 from .configuration_tokenizer import TokenizerConfig  # noqa: F401 (transformers copies only what this file imports)
@@ -15,12 +16,22 @@ from .convolutions import convolve
 from .outputs import TokenizerOutput, unpad
 from .products import adopt_linears
 from .transformer import embed, transform
+from .transitions import follow_transitions, transition_weights
+from .whisper import embed_whisper, transform_whisper
+
+
+def pretrained_encoder(name: str, config: Any, **options: Any) -> PreTrainedModel:
+    """The layers that `config` names. Of Whisper, the decoder is left out."""
+    if config.model_type == "whisper":
+        options["key_mapping"] = {r"^(model\.)?encoder\.": ""}
+    kind = WhisperEncoder if config.model_type == "whisper" else AutoModel
+    return kind.from_pretrained(name, config=config, dtype=torch.float32, **options)
 
 
 class PintModel(PreTrainedModel):
     """Waveforms in, one token a frame out.
 
-    `forward` is `lower`, then `upper`, then the head. Training calls them apart, to cache what frozen layers give.
+    `forward` is `lower`, then `upper`, then `logits`. Training calls them apart, to cache what frozen layers give.
     """
 
     config: PintConfig
@@ -32,7 +43,7 @@ class PintModel(PreTrainedModel):
     def __init__(self, config: PintConfig) -> None:
         super().__init__(config)
         self.gradient_checkpointing = False
-        self.encoder = AutoModel.from_config(config.encoder_config)
+        self.encoder = (WhisperEncoder if config.on_whisper else AutoModel.from_config)(config.encoder_config)
         self.context = None
         if config.context_layers:
             sizes = config.tap_width, config.context_width, config.context_layers, config.context_kernel
@@ -58,7 +69,7 @@ class PintModel(PreTrainedModel):
             revision = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
         config = PintConfig(encoder_config=encoder_config, base_encoder=name, base_revision=revision, **settings)
         model = cls(config)
-        model.encoder = AutoModel.from_pretrained(name, revision=revision, config=encoder_config, dtype=torch.float32)
+        model.encoder = pretrained_encoder(name, encoder_config, revision=revision)
         adopt_linears(model)
         return model.eval()
 
@@ -71,12 +82,22 @@ class PintModel(PreTrainedModel):
             features = self.upper(self.lower(voiced), [length for length in lengths if length])
         else:
             features = self.head.weight.new_zeros(0, self.config.feature_width)
-        return TokenizerOutput.from_packed(features, self.head(features), lengths)
+        return TokenizerOutput.from_packed(features, self.logits(features, lengths), lengths)
+
+    def logits(self, features: Tensor, lengths: list[int]) -> Tensor:
+        logits, config = self.head(features), self.config
+        if not config.follows_transitions:
+            return logits
+        weights = transition_weights(tuple(config.code_states or ()), config.codebook_size, config.transition_penalty)
+        return follow_transitions(logits, lengths, torch.from_numpy(weights).to(logits.device))
 
     def lower(self, waveforms: list[Tensor], depth: int = 0) -> list[Tensor]:
         """Run up to layer `depth`. Gives the taps below it and its own output, each packed as (frames, width)."""
         lengths = [self.config.frame_count(len(waveform)) for waveform in waveforms]
-        hidden = embed(self.encoder, convolve(self.encoder, waveforms), lengths)
+        if self.config.on_whisper:
+            hidden = embed_whisper(self.encoder, waveforms, lengths)
+        else:
+            hidden = embed(self.encoder, convolve(self.encoder, waveforms), lengths)
         return self._climb([hidden], lengths, range(depth))
 
     def upper(self, states: list[Tensor], lengths: list[int], depth: int = 0) -> Tensor:
@@ -87,11 +108,16 @@ class PintModel(PreTrainedModel):
 
     def _climb(self, states: list[Tensor], lengths: list[int], layers: range) -> list[Tensor]:
         *taps, hidden = states
+        layer = transform_whisper if self.config.on_whisper else transform
         for index in layers:
             if index in (self.config.taps or []):
-                taps.append(hidden)
+                taps.append(self._tap(hidden))
             if self.gradient_checkpointing and self.training:
-                hidden = self._gradient_checkpointing_func(transform, self.encoder, index, hidden, lengths)
+                hidden = self._gradient_checkpointing_func(layer, self.encoder, index, hidden, lengths)
             else:
-                hidden = transform(self.encoder, index, hidden, lengths)
-        return [*taps, hidden]
+                hidden = layer(self.encoder, index, hidden, lengths)
+        return [*taps, self._tap(hidden) if self.config.encoder_config.num_hidden_layers - 1 in layers else hidden]
+
+    def _tap(self, hidden: Tensor) -> Tensor:
+        """Whisper's outputs grow from layer to layer, so each is normalised."""
+        return nn.functional.layer_norm(hidden, hidden.shape[1:]) if self.config.on_whisper else hidden

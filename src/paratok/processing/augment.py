@@ -42,14 +42,15 @@ def reverberate(audio: Tensor, response: Tensor) -> Tensor:
     return irfft(rfft(audio, size) * rfft(response / response.norm(), size), size)[: len(audio)]
 
 
-def simulated_room(rt60: float, rng: np.random.Generator) -> Tensor:
+def simulated_room(rt60: float, rng: np.random.Generator, far: bool = False) -> Tensor:
     """An impulse response: the direct sound, a few early echoes, and a tail whose high notes die first."""
     samples = max(round(rt60 * SAMPLING_RATE), 64)
     decay = 10 ** (-3 * torch.arange(samples) / samples)
     tail = coloured_noise(samples, rng.uniform(0.3, 1.2), rng) * decay + coloured_noise(samples, 0, rng) * decay**2
     echoes = torch.from_numpy(rng.integers(16, min(800, samples), 8))
     tail[echoes] += torch.from_numpy(rng.normal(0, 6, 8)).float()
-    tail *= 10 ** (rng.uniform(-10, 6) / 20) / tail.norm()  # from close to the microphone to across the room
+    over_direct_db = rng.uniform(6, 14) if far else rng.uniform(-10, 6)
+    tail *= 10 ** (over_direct_db / 20) / tail.norm()
     tail[0] = max(1.0, 1.01 * float(tail.abs().max()))
     return tail
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from paratok.processing import augment
 from paratok.processing.waveform import SAMPLING_RATE
+from paratok.training.codecs import through_codec
 from paratok.training.recipe import Augmentation
 
 EQUALIZER_HERTZ = np.array([0, 150, 300, 600, 1200, 2400, 4000, 6000, 8000])
@@ -28,6 +30,7 @@ class Augmenter:
     settings: Augmentation
     noises: Sequence[Tensor] = ()
     rooms: Sequence[Tensor] = ()
+    voices: Sequence[Tensor] = ()
 
     def __call__(self, audio: Tensor, rng: np.random.Generator, alone: bool = False) -> Distorted:
         """Change the voice, the room, the background and the microphone. A word `alone` may get what one spoken
@@ -46,6 +49,9 @@ class Augmenter:
             audio, shift = pad(audio, (before, after)), before / SAMPLING_RATE
             if rng.random() < 0.7:
                 audio = augment.add_noise(audio, self.noise(len(audio), rng, recorded=False), rng.uniform(25, 50))
+        if settings.babble and rng.random() < settings.babble:
+            snr_db = rng.uniform(min(settings.babble_snr_db), max(settings.babble_snr_db))
+            audio = augment.add_noise(audio, self.babble(len(audio), rng), snr_db)
         if rng.random() < settings.room:
             audio = augment.reverberate(audio, self.room(rng))
         if rng.random() < settings.noise:
@@ -53,12 +59,25 @@ class Augmenter:
             audio = augment.add_noise(audio, noise, rng.uniform(min(settings.snr_db), max(settings.snr_db)))
         if rng.random() < settings.channel:
             audio = channel(audio, rng)
+        if settings.codecs and (codec := self.codec(rng)):
+            audio = torch.from_numpy(through_codec(audio.cpu().numpy(), codec, rng)).to(audio.device)
         return Distorted(audio, scale, shift)
+
+    def codec(self, rng: np.random.Generator) -> str | None:
+        chances = self.settings.codecs
+        return [*chances, None][np.searchsorted(np.cumsum(list(chances.values())), rng.random())]
+
+    def babble(self, samples: int, rng: np.random.Generator) -> Tensor:
+        """So many people at once that none can be followed."""
+        voices = (self.voices[index] for index in rng.integers(len(self.voices), size=rng.integers(4, 9)))
+        places = torch.arange(samples)
+        return torch.stack([v[(places + int(rng.integers(len(v)))) % len(v)] / v.std() for v in voices]).sum(0)
 
     def room(self, rng: np.random.Generator) -> Tensor:
         if self.rooms and rng.random() < 0.5:
             return self.rooms[int(rng.integers(len(self.rooms)))]
-        return augment.simulated_room(rng.uniform(min(self.settings.rt60), max(self.settings.rt60)), rng)
+        far = bool(self.settings.far and rng.random() < self.settings.far)
+        return augment.simulated_room(rng.uniform(min(self.settings.rt60), max(self.settings.rt60)), rng, far)
 
     def noise(self, samples: int, rng: np.random.Generator, recorded: bool) -> Tensor:
         if not (recorded and self.noises):

@@ -25,8 +25,8 @@ def compress(states: Tensor) -> Entry:
     return {"codes": (states / scales).round().to(torch.int8).cpu(), "scales": scales.cpu()}
 
 
-def expand(entry: Entry, device: torch.device) -> Tensor:
-    return entry["codes"].to(device).float().mul_(entry["scales"].to(device))
+def expand(entry: Entry, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    return entry["codes"].to(device).to(dtype).mul_(entry["scales"].to(device, dtype))
 
 
 class FeatureCache:

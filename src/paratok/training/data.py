@@ -17,9 +17,11 @@ from paratok.training.augmentation import Augmenter
 from paratok.training.cache import FeatureCache, digest
 from paratok.training.groups import Pool, noise_groups, sentence_groups, word_groups
 from paratok.training.recipe import Data, Recipe
+from paratok.training.trainer import mixed_precision
 from paratok.training.views import CachingViewer, Viewer
 
 MAX_SOUNDS, MAX_SOUND_SECONDS = 2000, 10.0  # noises and rooms stay in memory: 1.3 GB at most
+MAX_VOICES = 300
 
 
 def locate(data: Data, name: str) -> str:
@@ -39,7 +41,7 @@ def load_pools(data: Data, split: str, seed: int) -> list[Pool]:
         if dataset and corpus.cut_words:
             groups = word_groups(dataset, corpus.cut_words, corpus.cuts_a_word, np.random.default_rng(seed))
         elif dataset:
-            groups = sentence_groups(dataset, data.max_seconds)
+            groups = sentence_groups(dataset, data.max_seconds, corpus.trim)
         if split == "train" and corpus.subset < 1:
             chosen = np.random.default_rng(seed).permutation(len(groups))[: math.ceil(corpus.subset * len(groups))]
             groups = [groups[index] for index in chosen]
@@ -56,17 +58,18 @@ def load_pools(data: Data, split: str, seed: int) -> list[Pool]:
     return pools
 
 
-def read_sounds(data: Data, name: str | None) -> list[Tensor]:
+def read_sounds(data: Data, name: str | None, most: int = MAX_SOUNDS) -> list[Tensor]:
     if name is None:
         return []
     dataset: datasets.Dataset = open_prepared(locate(data, name), "train")
-    rows = np.linspace(0, len(dataset) - 1, min(len(dataset), MAX_SOUNDS)).round().astype(int).tolist()
+    rows = np.linspace(0, len(dataset) - 1, min(len(dataset), most)).round().astype(int).tolist()
     sounds = (read_audio(dataset[row]["audio"], end=min(dataset[row]["duration"], MAX_SOUND_SECONDS)) for row in rows)
     return [torch.from_numpy(sound) for sound in sounds if sound.any()]
 
 
 def make_augmenter(data: Data) -> Augmenter:
-    return Augmenter(data.augmentation, read_sounds(data, data.noise), read_sounds(data, data.rooms))
+    sounds = read_sounds(data, data.noise), read_sounds(data, data.rooms), read_sounds(data, data.babble, MAX_VOICES)
+    return Augmenter(data.augmentation, *sounds)
 
 
 def spectra_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
@@ -88,4 +91,7 @@ def encoder_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
     sums = [round(float(weight.double().sum()), 2) for weight in model.encoder.parameters() if not weight.requires_grad]
     identity = digest(sums, [tap for tap in model.config.taps if tap < depth], depth, precision)
     cache = FeatureCache(Path(data.cache), data.cache_gigabytes, identity)
-    return CachingViewer(frozen, depth, cache, augmenter, recipe.seed)
+    viewer = CachingViewer(frozen, depth, cache, augmenter, recipe.seed)
+    if mixed_precision(recipe) == "bf16" and depth == model.config.encoder_config.num_hidden_layers:
+        viewer.dtype = torch.bfloat16  # the first product would round them anyway, and they are most of the memory
+    return viewer

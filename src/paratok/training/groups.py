@@ -15,6 +15,7 @@ Timed = list[dict[str, Any]]  # words or phones, each with a start and an end
 
 MARGIN = 0.4  # seconds kept before a recording's first word and after its last
 SHORTEST = 0.12  # seconds
+LONGEST_WORD = 3.0  # seconds; in a script without spaces, a whole clause counts as a word
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,12 @@ def pieces(words: Timed, start: float, end: float, max_seconds: float) -> list[t
     return pieces(words, start, cut, max_seconds) + pieces(words, cut, end, max_seconds)
 
 
-def sentence_groups(dataset: datasets.Dataset, max_seconds: float) -> list[Group]:
+def sentence_groups(dataset: datasets.Dataset, max_seconds: float, trim: bool = True) -> list[Group]:
     """Recordings with one text form a group. One that has no parallel forms its own, with its augmented copies."""
     by_text: dict[str | int, Group] = defaultdict(list)
     for index, row in rows(dataset):
         words, start, end = row["words"], 0.0, row["duration"]
-        if words:
+        if words and trim:
             start, end = max(start, words[0]["start"] - MARGIN), min(end, words[-1]["end"] + MARGIN)
         if end - start >= SHORTEST:
             by_text[row["group"] or index].append(Excerpt(index, start, end, alone=len(words) == 1))
@@ -106,7 +107,7 @@ def word_groups(dataset: datasets.Dataset, count: int, most: int, rng: np.random
     uses: dict[str, Group] = defaultdict(list)
     for index, row in rows(dataset):
         for word in row["words"]:
-            if word["end"] - word["start"] >= SHORTEST:
+            if SHORTEST <= word["end"] - word["start"] <= LONGEST_WORD:
                 uses[word["word"]].append(Excerpt(index, word["start"], word["end"], alone=True))
     groups, everything = [], list(uses.values())
     for choice in rng.permutation(len(everything)):

@@ -14,13 +14,12 @@ from torch.nn.functional import cross_entropy
 
 from paratok.errors import InputError
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
+from paratok.phonetics.states import SILENCE
 from paratok.training.groups import Pool, Timed
 from paratok.training.recipe import Recipe
 
-SILENCE = "silence"
 UNKNOWN = -1
 PLACES = {(True, False): "first", (False, False): "inner", (False, True): "last", (True, True): "whole"}
-HALVED_SHARE = 0.45  # of the phones spoken, the longest kinds first; each adds a run, and so bits
 SAMPLED_ROWS = 3000  # a corpus, for the statistics
 
 
@@ -46,8 +45,8 @@ def placed(words: Timed, phones: Timed) -> Iterator[tuple[dict, str]]:
             yield phone, PLACES[index == 0, index == len(spelt) - 1]
 
 
-def choose_states(pools: Sequence[Pool], size: int) -> list[str]:
-    """At most `size` states. Every phone has one, and the commonest (phone, place)s get their own."""
+def choose_states(pools: Sequence[Pool], size: int, halved_share: float = 0.45) -> list[str]:
+    """At most `size` states: one for every phone, two for the longest kinds, then the commonest (phone, place)s."""
     counts: Counter[tuple[str, str]] = Counter()
     durations = defaultdict(list)
     for pool in pools:
@@ -60,7 +59,7 @@ def choose_states(pools: Sequence[Pool], size: int) -> list[str]:
     halves, spoken = {phone: [""] for phone in durations}, 0
     for phone in sorted(durations, key=lambda phone: -np.mean(durations[phone])):
         spoken += len(durations[phone])
-        if spoken <= HALVED_SHARE * counts.total() and sum(map(len, halves.values())) + 1 < size:
+        if spoken <= halved_share * counts.total() and sum(map(len, halves.values())) + 1 < size:
             halves[phone] = [" 1", " 2"]
     states, seen = [SILENCE] + [f"{phone} any{half}" for phone in halves for half in halves[phone]], set()
     for (phone, place), count in counts.most_common():
@@ -84,11 +83,21 @@ def frame_states(words: Timed, phones: Timed, frames: int, codes: dict[str, int]
     return states
 
 
+def frame_neighbours(words: Timed, phones: Timed, frames: int, ids: dict[str, int]) -> np.ndarray:
+    """(frames, 2): the ids of the phones before and after each frame's own in its word, or 0 at the word's edge."""
+    neighbours = np.full((frames, 2), UNKNOWN)
+    for spelt in phones_by_word(words, phones):
+        around = [0, *(ids[phone["phone"]] for phone in spelt), 0]
+        for phone, before, after in zip(spelt, around, around[2:], strict=False):
+            neighbours[max(round(phone["start"]), 0) : max(round(phone["end"]), 0)] = before, after
+    return neighbours
+
+
 def state_codes(recipe: Recipe, config: TokenizerConfig, pools: Sequence[Pool]) -> dict[str, int]:
     """Each state's code, if a stage wants them. A model that was trained on states keeps its own."""
     if not any(stage.steps and stage.losses.phone_state for stage in recipe.stages.values()):
         return {}
-    config.code_states = config.code_states or choose_states(pools, config.codebook_size)
+    config.code_states = config.code_states or choose_states(pools, config.codebook_size, recipe.model.halved_share)
     return {state: code for code, state in enumerate(config.code_states)}
 
 

@@ -9,10 +9,11 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from paratok.errors import InputError
+from paratok.training.codecs import CODECS, has_amr
 
 RECIPES = Path(__file__).parent / "recipes"
 METHOD_LOSSES = {
-    "pint": {"sdtw", "word", "ce", "id", "marg", "orth", "phone_ctc", "phone_state", "agreement"},
+    "pint": {"sdtw", "word", "ce", "id", "marg", "orth", "phone_ctc", "phone_state", "neighbours", "agreement"},
     "wav2tok2": {"contrastive", "commitment", "ctc", "pair", "phone_state"},
 }
 
@@ -28,7 +29,9 @@ class Start:
     taps: list[int] | None = None
     context_layers: int = 0
     context_width: int = 384
+    transition_penalty: float = 0.0
     codebook_size: int | None = None  # by default the paper's, or the checkpoint's own
+    halved_share: float = 0.45  # of the phones spoken, those that get two states; each adds a run, and so bits
     frozen_layers: int | None = None  # everything up to this layer is frozen; with None, all of it trains
     mamba: dict[str, Any] = field(default_factory=dict)  # settings of Wav2Tok2Config
 
@@ -43,9 +46,13 @@ class Augmentation:
     semitones: float = 3.0
     room: float = 0.45
     rt60: list[float] = field(default_factory=lambda: [0.15, 0.9])
+    far: float = 0.0  # of the simulated rooms, those in which the microphone is far from the speaker
     noise: float = 0.7
     snr_db: list[float] = field(default_factory=lambda: [2.0, 20.0])
+    babble: float = 0.0
+    babble_snr_db: list[float] = field(default_factory=lambda: [8.0, 22.0])
     channel: float = 0.35
+    codecs: dict[str, float] = field(default_factory=dict)  # the chance of each of gsm, amr and mp3; one at most
     slow: float = 0.5  # these last are for single words only
     slowest: float = 2.0
     quiet: float = 0.85
@@ -59,6 +66,7 @@ class Corpus:
     copies: int | None = None  # augmented copies of each recording; by default, those of `Data`
     cut_words: int = 0  # if set, use this many words cut out of the recordings in their place
     cuts_a_word: int = 4  # at most, so that rare words, which people search for, outnumber "the"
+    trim: bool = True  # leave out most of the pause before the first word and after the last
     synthetic: bool = False  # then even the teacher hears an augmented copy
 
 
@@ -69,6 +77,7 @@ class Data:
     noise: str | None = None  # a prepared dataset, for augmentation and the noise group
     noise_weight: float = 0.02
     rooms: str | None = None  # a prepared dataset of impulse responses
+    babble: str | None = None  # a prepared dataset of speech, for voices in the background
     batch_seconds: float = 120.0  # of audio, in each process
     group_size: int = 3
     max_seconds: float = 12.0  # a longer recording is cut between words, if no other shares its text
@@ -96,6 +105,7 @@ class Losses:
     orth: float = 0.0
     phone_ctc: float = 0.0
     phone_state: float = 0.0
+    neighbours: float = 0.0
     agreement: float = 0.0
     contrastive: float = 0.0
     commitment: float = 0.0
@@ -193,6 +203,7 @@ def rules(recipe: Recipe) -> list[tuple[Any, str]]:
         {key for stage in stages for key, value in vars(stage.losses).items() if value},
     )
     foreign = ", ".join(sorted(used - METHOD_LOSSES.get(recipe.method, used)))
+    codecs = data.augmentation.codecs
     copies = [data.copies, *(corpus.copies for corpus in data.corpora.values() if corpus.copies is not None)]
     return [
         (recipe.method not in METHOD_LOSSES, f"method is {' or '.join(METHOD_LOSSES)}"),
@@ -211,6 +222,10 @@ def rules(recipe: Recipe) -> list[tuple[Any, str]]:
             "data.cache holds frozen layers: set model.frozen_layers",
         ),
         (data.cache and data.refresh_every == 1, "data.cache needs copies that last: raise data.refresh_every"),
+        (data.augmentation.babble and not data.babble, "data.augmentation.babble needs voices: set data.babble"),
+        (codecs.keys() - CODECS.keys(), f"data.augmentation.codecs are {', '.join(CODECS)}"),
+        (min(codecs.values(), default=0) < 0 or sum(codecs.values()) > 1, "the codecs' chances add up to 1 at most"),
+        (codecs.get("amr") and not has_amr(), "the codec amr needs the program sox, built with AMR"),
         (recipe.optimizer not in ("adamw", "muon"), "optimizer is adamw or muon"),
         (recipe.mixed_precision not in ("auto", "no", "bf16", "fp16"), "mixed_precision is auto, no, bf16 or fp16"),
         *((value <= 0, f"{key} must be above 0") for key, value in counts.items()),

@@ -37,7 +37,7 @@ def from_checkpoint(start: Start, method: str) -> Any:
 
 
 def from_encoder(start: Start) -> PintModel:
-    shape = {"taps": start.taps, "context_layers": start.context_layers, "context_width": start.context_width}
+    shape = {key: getattr(start, key) for key in ("taps", "context_layers", "context_width", "transition_penalty")}
     try:
         with quietly():
             return PintModel.from_encoder(

@@ -53,15 +53,17 @@ class Method(nn.Module):
         """Before a stage's model is saved."""
 
 
+def mixed_precision(recipe: Recipe) -> str:
+    if recipe.mixed_precision != "auto":
+        return recipe.mixed_precision
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if cpu_has_bfloat16() else "no"
+
+
 def make_accelerator(recipe: Recipe) -> Accelerator:
-    precision = recipe.mixed_precision
-    if precision == "auto":
-        if torch.cuda.is_available():
-            precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-        else:
-            precision = "bf16" if cpu_has_bfloat16() else "no"
     accelerator = Accelerator(
-        mixed_precision=precision,
+        mixed_precision=mixed_precision(recipe),
         gradient_accumulation_steps=recipe.accumulation,
         log_with=list(recipe.trackers) or None,
         project_dir=recipe.output,

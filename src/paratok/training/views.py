@@ -53,9 +53,8 @@ class Viewer:
 
     def __init__(self, config: Any, augmenter: Augmenter, device: torch.device, seed: int) -> None:
         self.config, self.augmenter, self.device = config, augmenter, device
-        self.settings = digest(
-            seed, augmenter.settings, [len(sound) for sound in (*augmenter.noises, *augmenter.rooms)]
-        )
+        sounds = *augmenter.noises, *augmenter.rooms, *augmenter.voices
+        self.settings = digest(seed, augmenter.settings, [len(sound) for sound in sounds])
 
     def __call__(self, requests: Sequence[Request]) -> list[View]:
         views = []
@@ -100,6 +99,8 @@ class Viewer:
 class CachingViewer(Viewer):
     """Gives the output of the frozen layers in place of waveforms. `frozen` is a fast copy of the model."""
 
+    dtype = torch.float32  # of the views
+
     def __init__(self, frozen: Any, depth: int, cache: FeatureCache | None, augmenter: Augmenter, seed: int) -> None:
         super().__init__(frozen.config, augmenter, frozen.device, seed)
         self.frozen, self.depth, self.cache = frozen, depth, cache
@@ -109,7 +110,7 @@ class CachingViewer(Viewer):
             self.cache.fetch(self.key(r), partial(self.encode, r)) if self.cache else self.encode(r) for r in requests
         ]
         return [
-            self.view(request, expand(entry, self.device), len(entry["codes"]), *entry["timing"].tolist())
+            self.view(request, expand(entry, self.device, self.dtype), len(entry["codes"]), *entry["timing"].tolist())
             for request, entry in zip(requests, entries, strict=True)
         ]
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from paratok.training.groups import Group, Pool
-from paratok.training.phones import UNKNOWN, frame_states, phones_by_word
+from paratok.training.phones import UNKNOWN, frame_neighbours, frame_states, phones_by_word
 from paratok.training.recipe import Data
 from paratok.training.views import Request, View, Viewer, current_copies
 
@@ -92,6 +92,10 @@ class Batch:
             for view in self.views
         )
         return torch.from_numpy(np.concatenate(list(known))).to(self.device)
+
+    def neighbours(self, ids: dict[str, int]) -> Tensor:
+        known = [frame_neighbours(view.words, view.phones, view.frames, ids) for view in self.views]
+        return torch.from_numpy(np.concatenate(known)).to(self.device)
 
     def pauses(self) -> Tensor:
         return torch.from_numpy(np.concatenate([view.pauses() for view in self.views])).to(self.device)

@@ -33,6 +33,8 @@ class Pint(Method):
         self.phone_ids = {phone: number for number, phone in enumerate(phone_set(self.pools), 1)}
         self.decoder = PhonemeDecoder(self.config.feature_width, recipe.decoder_width, len(self.phone_ids))
         self.phone_head = nn.Linear(self.config.feature_width, len(self.phone_ids) + 1)
+        if any(stage.losses.neighbours for stage in recipe.stages.values()):
+            self.neighbour_head = nn.Linear(self.config.feature_width, 2 * (len(self.phone_ids) + 1))
         self.teacher = Teacher(self.student)
         self.state_codes = state_codes(recipe, self.config, self.pools)
 
@@ -65,6 +67,9 @@ class Pint(Method):
                 found["phone_ctc"] = losses.phone_ctc_loss(list(map(self.phone_head, heard)), list(phones.values()))
         if wanted.phone_state:
             found["phone_state"] = phone_state_loss(logits, batch.states(self.state_codes))
+        if wanted.neighbours:
+            guesses = self.neighbour_head(features).float().view(2 * len(features), -1)
+            found["neighbours"] = phone_state_loss(guesses, batch.neighbours(self.phone_ids).flatten())
         if wanted.id or wanted.agreement:
             found |= self.teacher_losses(batch, logits)
         if wanted.marg:  # over speech alone, or it would split silence into codes for rooms and noises
@@ -95,6 +100,8 @@ class Pint(Method):
         return token_metrics(groups, tokens, self.config.frame_rate)
 
     def finish(self, stage: Stage) -> None:
+        if stage.losses.phone_state:  # k-means in an earlier stage has cleared them
+            self.config.code_states = list(self.state_codes)
         mark_silence(self.model, self.sample())
 
     def fit_codebook(self) -> None:

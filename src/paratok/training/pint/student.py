@@ -10,12 +10,16 @@ from paratok.modeling.modeling_pint import PintModel
 from paratok.training.views import View
 
 MASK_FRAMES = 5
+FRAME_UNIT = 128
 
 
 def frozen_parts(model: PintModel, depth: int | None) -> list[nn.Module]:
     if depth is None:
         return []
-    encoder, stack = model.encoder, model.encoder.encoder
+    encoder = model.encoder
+    if model.config.on_whisper:  # its last norm is never used
+        return [encoder.conv1, encoder.conv2, encoder.embed_positions, encoder.layer_norm, *encoder.layers[:depth]]
+    stack = encoder.encoder
     front = [
         encoder.feature_extractor,
         encoder.feature_projection,
@@ -32,7 +36,7 @@ def hide(states: Tensor, dropout: float, masked_share: float) -> Tensor:
     draws = torch.rand(len(stretches), 1, states.shape[1], device=states.device)
     channels = draws.ge_(dropout).div_(1 - dropout)
     kept = torch.rand(len(stretches), 1, 1, device=states.device) >= masked_share
-    return stretches.mul_(channels.mul_(kept)).flatten(0, 1)[: len(states)]
+    return stretches.mul_(channels.mul_(kept).to(states.dtype)).flatten(0, 1)[: len(states)]
 
 
 class Student(nn.Module):
@@ -53,12 +57,22 @@ class Student(nn.Module):
     def forward(self, views: Sequence[View], dropout: float = 0.0, masked_share: float = 0.0) -> tuple[Tensor, Tensor]:
         """Packed features and logits, from waveforms or from the cached output of the frozen layers."""
         inputs = [view.inputs for view in views]
-        states = torch.cat(self.model.lower(inputs, self.depth), dim=1) if inputs[0].ndim == 1 else torch.cat(inputs)
+        lengths = [view.frames for view in views]
+        frames = sum(lengths)
+        if inputs[0].ndim == 1:
+            states = torch.cat(self.model.lower(inputs, self.depth), dim=1)
+        else:  # a blank recording rounds the frames up, since a CPU compiles its products anew for each number
+            lengths.append(FRAME_UNIT - frames % FRAME_UNIT)
+            states = torch.cat([*inputs, inputs[0].new_zeros(lengths[-1], inputs[0].shape[1])])
+        if not torch.is_autocast_enabled(states.device.type):
+            states = states.float()
         if dropout or masked_share:
             states = hide(states, dropout, masked_share)
         taps = states.split(self.model.config.encoder_config.hidden_size, dim=1)
-        features = self.model.upper(list(taps), [view.frames for view in views], self.depth)
-        return features.float(), self.model.head(features).float()
+        features = self.model.upper(list(taps), lengths, self.depth)
+        # The head learns from its own logits. Targets and validation come from the tokens that users get.
+        logits = self.model.head(features) if self.training else self.model.logits(features, lengths)
+        return features[:frames].float(), logits[:frames].float()
 
 
 class Teacher(nn.Module):

@@ -1,0 +1,1 @@
+"""From spelling to phones, in one phone set for all languages."""
