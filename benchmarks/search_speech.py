@@ -1,67 +1,100 @@
-"""Real speech with word times, encoded once, for the search benchmarks."""
+"""Real speech with word times, encoded once, and words of it as queries: for the search benchmarks."""
 
-import argparse
 import random
-from collections import Counter
-from functools import cache, cached_property
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.fuzz import ratio
+from rapidfuzz.process import extract
 
-from paratok.evaluation.benchmark import Benchmark
-from paratok.evaluation.data import load_corpora
-from paratok.evaluation.detection import Ranking
-from paratok.evaluation.encoding import encode
-from paratok.evaluation.queries import TERMS, Hit, Occurrence, Query
-from paratok.evaluation.search import RANKING_TOLERANCE
-from paratok.inference.tokenizer import load
-from paratok.processing.audio import SAMPLING_RATE
+from paratok.corpora.alignment import is_english
+from paratok.corpora.prepared import open_prepared
+from paratok.errors import InputError
+from paratok.processing.audio import SAMPLING_RATE, read_audio
 from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.query import encode_query
-from paratok.retrieval.ranking import Match
+from paratok.retrieval.query import encode_queries
+from paratok.retrieval.typed import Text
+from paratok.training.codecs import through_codec
+
+SLACK = 0.15  # seconds that a hit's middle may lie outside its word
+SHORT = 5  # letters; a quarter of the queries are words under this
 
 
-def arguments(description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", help="a prepared dataset of running speech, with word times")
-    parser.add_argument("--model", default="pint")
-    parser.add_argument("--cache", type=Path, default=Path("build"), help="a folder that keeps the archive's tokens")
-    return parser
+class Use(NamedTuple):
+    recording: int
+    word: str
+    start: float
+    end: float
+
+
+class Query(NamedTuple):
+    kind: str
+    use: Use
+    pattern: Pattern
 
 
 class Speech:
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.tokenizer = load(options.model)
-        benchmark = Benchmark(load_corpora([options.data]), full=True)
-        self.archive, self.concordance = benchmark.archive, benchmark.concordance
-        self.present = benchmark.queries["marked"]
-        self.hours = sum(utterance.duration for utterance in self.archive) / 3600
-        self.pattern = cache(self._pattern)
-        kept = options.cache / f"tokens-{Path(options.data).resolve().name}-{self.tokenizer.fingerprint}.npz"
-        if not kept.exists():
-            tokens = encode(self.tokenizer, self.archive).tokens
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            np.savez_compressed(kept, **{utterance.id: ids for utterance, ids in tokens.items()})
-        with np.load(kept) as tokens:
-            self.tokens = [tokens[utterance.id] for utterance in self.archive]
+    """`data` is a prepared dataset, or FOLDER:SPLIT; a further :telephone adds noise and the GSM codec."""
 
-    @cached_property
-    def absent(self) -> list[Query]:
-        """Long words that are said once, and begin and end like no other. Each is absent from the other speakers."""
-        words = self.concordance.words
-        beginnings, endings = Counter(word[:4] for word in words), Counter(word[-4:] for word in words)
-        uses = [words[word][0] for word in sorted(words) if len(word) >= 6 and len(words[word]) == 1]
-        uses = [use for use in uses if beginnings[use.word[:4]] == endings[use.word[-4:]] == 1]
+    def __init__(self, tokenizer, data, terms=100):
+        folder, *options = data.split(":")
+        rows, rng = open_prepared(folder, *options[:1]), np.random.default_rng(0)
+        self.words, self.hours = defaultdict(list), sum(rows["duration"]) / 3600
+        for number, words in enumerate(rows["words"]):
+            for word in words:
+                self.words[word["word"]].append(Use(number, word["word"], word["start"], word["end"]))
+        audio = [read_audio(cell) for cell in rows["audio"]]
+        if "telephone" in options:
+            audio = [through_codec(a + rng.normal(0, a.std() / 8, len(a)), "gsm", rng) for a in audio]
+        uses, self.tokens, self.queries = self._draw(terms), [], []
+        encoded = tokenizer.stream(audio, SAMPLING_RATE, True, True, projection=tokenizer.projection)
+        for number, tokens in enumerate(encoded):
+            self.tokens.append(replace(tokens, features=None, logits=None))
+            for use in (use for use in uses if use.recording == number):
+                span = slice(round(use.start * tokens.frame_rate), round(use.end * tokens.frame_rate))
+                marked = Pattern.from_logits(tokens.logits[span], tokenizer.config.silence_ids, tokens.features[span])
+                self.queries.append(Query("marked", use, marked))
+        others = {
+            "cut": [audio[u.recording][round(u.start * SAMPLING_RATE) : round(u.end * SAMPLING_RATE)] for u in uses]
+        }
+        if is_english(self.words):
+            others["typed"] = [Text(use.word) for use in uses]
+        for kind, queries in others.items():
+            patterns = zip(uses, encode_queries(tokenizer, queries, SAMPLING_RATE), strict=True)
+            self.queries += [Query(kind, use, found) for use, found in patterns if not isinstance(found, InputError)]
+
+    def _draw(self, terms):
+        rng = random.Random(0)
+        usable = ([use for use in uses if 0.3 <= use.end - use.start <= 1] for uses in self.words.values())
+        chosen = [rng.choice(uses) for uses in usable if uses and 2 <= len(self.words[uses[0].word]) <= 100]
+        rng.shuffle(chosen)
+        short = [use for use in chosen if len(use.word) < SHORT][: terms // 4]
+        return short + [use for use in chosen if len(use.word) >= SHORT][: terms - len(short)]
+
+    def targets(self, query):
+        return [use for use in self.words[query.use.word] if query.kind == "typed" or use != query.use]
+
+    @cache  # noqa: B019 (it lasts as long as the script)
+    def other_forms(self, word):
+        """Uses of words that hold this one, or nearly are it. Search finds sounds, so they are not mistakes."""
+        alike = {form for form, _, _ in extract(word, list(self.words), scorer=ratio, score_cutoff=80, limit=None)}
         return [
-            Query(use.word, use.utterance.speaker, use) for use in random.Random(0).sample(uses, min(TERMS, len(uses)))
+            use for form in self.words if form != word and (word in form or form in alike) for use in self.words[form]
         ]
 
-    def judge(self, query: Query, matches: list[Match]) -> Ranking:
-        hits = [Hit(self.archive[number], *place) for number, *place in matches]
-        return self.concordance.judge(query, hits, RANKING_TOLERANCE)
-
-    def _pattern(self, query: Query) -> Pattern:
-        """The word, cut tightly out of its sentence."""
-        assert isinstance(query.spoken, Occurrence)
-        samples = query.spoken.utterance.samples()[query.spoken.frames(SAMPLING_RATE)]
-        return encode_query(self.tokenizer, samples, SAMPLING_RATE)
+    def judge(self, query, matches):
+        """For each match: 1 if right, 0 if wrong, and -1 on the query itself or on another form of its word."""
+        word, unclaimed, verdicts = query.use.word, self.targets(query), []
+        excused = [query.use, *self.other_forms(word)]
+        for number, start, end, _ in matches:
+            right, neutral = (
+                [u for u in uses if u.recording == number and u.start - SLACK <= (start + end) / 2 <= u.end + SLACK]
+                for uses in (unclaimed, excused)
+            )
+            if right:
+                unclaimed.remove(right[0])
+            verdicts.append(1 if right else -1 if neutral else 0)
+        return np.array(verdicts, int)

@@ -68,6 +68,11 @@ def dataset_map(tokenizer):
     return tokenize
 
 
+def one_at_a_time(name, device):
+    tokenizer = paratok.load(name, device)
+    return lambda paths: [tokenizer(path) for path in paths]
+
+
 def make_systems(folder, device):
     piped = partial(pipeline, "speech-tokenization", str(folder), device=device, trust_remote_code=False)
     return {
@@ -79,6 +84,9 @@ def make_systems(folder, device):
         "pipeline, auto": partial(piped, precision="auto"),
         "Dataset.map": lambda: dataset_map(paratok.load("pint", device)),
         "pint": partial(paratok.load, "pint", device),
+        "pint, a file a call": partial(one_at_a_time, "pint", device),
+        "pint-multilingual": partial(paratok.load, "pint-multilingual", device),
+        "pint-multilingual, a file a call": partial(one_at_a_time, "pint-multilingual", device),
         "wav2tok2": partial(paratok.load, "wav2tok2", device),
     }
 

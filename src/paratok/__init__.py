@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from paratok.inference.tokenizer import Tokenizer, load
     from paratok.processing.tokens import Tokens
     from paratok.retrieval.index import Index
+    from paratok.retrieval.typed import Text
 
-__all__ = ["AudioError", "Index", "InputError", "Tokenizer", "Tokens", "load"]
+__all__ = ["AudioError", "Index", "InputError", "Text", "Tokenizer", "Tokens", "load"]
 
 # Resolved on first use, so that `paratok --help` needs no torch.
 _MODULES = {
     "AudioError": "errors",
     "Index": "retrieval.index",
     "InputError": "errors",
+    "Text": "retrieval.typed",
     "Tokenizer": "inference.tokenizer",
     "Tokens": "processing.tokens",
     "load": "inference.tokenizer",

@@ -13,6 +13,10 @@ class AudioError(InputError):
     """A recording cannot be read."""
 
 
+class NoSpeechError(InputError):
+    """A query is readable, but nobody speaks in it."""
+
+
 def printable(text: object) -> str:
     """`text` on one line, with control characters and a name's undecodable bytes written as escapes."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))

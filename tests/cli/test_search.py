@@ -62,11 +62,11 @@ def test_a_printed_time_can_be_used_in_a_span():
     assert parse_span(f"a#t={to_clock(3723.45)}")[1] == pytest.approx(3723.45)
 
 
-def test_digital_silence_has_no_good_match(search, run, archive):
+def test_a_query_without_speech_is_told_so(search, run, archive):
     write_wav(archive / "silence.wav", np.zeros(32000))
     run("index", "index", "audio")
     result = search("audio/silence.wav", "--min-score", 0)
-    assert (result.exit_code, result.stdout) == (0, "") and "no good match" in result.stderr
+    assert (result.exit_code, result.stdout) == (0, "") and "no speech" in result.stderr
 
 
 def test_a_bad_file_is_named_and_the_rest_are_finished(search, run, archive):
@@ -94,7 +94,7 @@ def test_clips_and_labels_hold_the_hits(search, archive, tmp_path):
         labels = (tmp_path / "labels" / f"{name}.txt").read_text("utf-8").splitlines()
         assert [tuple(map(float, label.split("\t")[:2])) for label in labels] == times != []
         (tier,) = textgrid.openTextgrid(tmp_path / "labels" / f"{name}.TextGrid", includeEmptyIntervals=False).tiers
-        assert tier.name == query and [(start, end) for start, end, _ in tier.entries] == times
+        assert tier.name == query.removeprefix("audio/") and [(start, end) for start, end, _ in tier.entries] == times
     again = search(query, *outputs)
     assert (again.exit_code, again.stdout) == (1, "") and "already exists" in again.stderr
 
@@ -102,7 +102,7 @@ def test_clips_and_labels_hold_the_hits(search, archive, tmp_path):
 def test_no_clip_is_cut_from_a_file_that_has_changed(search, archive, tmp_path):
     shutil.move(archive / ODD, "query.wav")
     shutil.copy(archive / "a/take.wav", archive / ODD)
-    result = search("query.wav#t=0,1", "--top", 1, "--clips", "clips")
+    result = search("query.wav#t=0,1", "--top", 1, "--min-score", 0, "--clips", "clips")
     assert result.exit_code == 1 and "has changed" in result.stderr
     assert not list((tmp_path / "clips").iterdir())
 

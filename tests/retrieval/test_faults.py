@@ -182,6 +182,18 @@ def test_a_damaged_shard_is_refused_and_then_rebuilt_without_the_audio(index, au
     assert index.search(query, min_score=0) == before
 
 
+@pytest.mark.parametrize("damage", ["emptied", "truncated", "deleted"])
+def test_damaged_sketches_are_refused_and_then_come_back_from_the_audio(index, audio, tmp_path, damage):
+    query = shutil.copy(audio / "0.wav", tmp_path)
+    DAMAGE[damage](next(index.path.glob("sketches/*")))
+    with pytest.raises(InputError, match="damaged or missing"):
+        index.search(query)
+    index.add([])  # without the audio, the tokens still serve
+    assert len({hit.path for hit in index.search(f"{query}#t=0,0.2", 1000, 0)}) == 6
+    assert 0 < index.add(audio)["indexed"] < 6
+    assert index.add(audio) == {"unchanged": 6}
+
+
 @pytest.mark.parametrize("part", [catalogue.CATALOGUE, "model/config.json", "model/*.safetensors"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_catalogue_or_model_is_refused(index, audio, part, damage):

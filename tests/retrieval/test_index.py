@@ -7,9 +7,11 @@ import torch
 
 from paratok.errors import AudioError, InputError
 from paratok.inference.checkpoints import load_model
+from paratok.retrieval import catalogue
 from paratok.retrieval.index import Index
 from paratok.retrieval.query import encode_query
 from paratok.retrieval.ranking import TokenArchive
+from paratok.retrieval.reader import ArchiveCache
 
 
 def names(index):
@@ -27,8 +29,11 @@ def reopened(path):
 @pytest.mark.parametrize("method", ["align", "jaccard"])
 def test_an_index_ranks_as_the_tokens_in_memory_do(index, audio, method):
     files = sorted(audio.iterdir())
-    memory = TokenArchive([tokens.ids for tokens in index.tokenizer(files)], index.tokenizer.config)
-    query = f"{files[3]}#t=0.5,1"
+    tokenizer = index.tokenizer
+    memory = TokenArchive(
+        tokenizer.stream(files, projection=tokenizer.projection), tokenizer.config, tokenizer.projection
+    )
+    query = f"{shutil.copy(files[3], audio.parent)}#t=0.5,1"
     matches = memory.search(encode_query(index.tokenizer, query), 20, 0, method)
     hits = reopened(index.path).search(query, 20, 0, method)
     assert [(hit.path, hit.start, hit.end, hit.score) for hit in hits] == [(files[n], *rest) for n, *rest in matches]
@@ -104,6 +109,7 @@ def test_removing_files_and_folders(index, audio, record):
     assert names(index) == [*(f"{n}.wav" for n in range(1, 6)), "b.wav"]
     assert audio / "0.wav" not in {hit.path for hit in index.search(query, top=100, min_score=0)}
     assert index.remove(audio) == 6
+    assert not list(index.path.glob("sketches/*"))
     assert index.search(query, min_score=0) == [] and not list(index.path.glob("shards/*"))
     assert (audio / "1.wav").exists()
 
@@ -150,3 +156,45 @@ def test_only_a_new_or_empty_folder_becomes_an_index(audio, tiny_model, tmp_path
     assert not (tmp_path / "typo").exists()
     (tmp_path / "empty").mkdir()
     assert Index(tmp_path / "empty", tiny_model).add(audio) == {"indexed": 6}
+
+
+def test_an_empty_path_removes_nothing(index, audio, monkeypatch, run):
+    monkeypatch.chdir(audio)
+    assert "nothing was removed" in run("remove", index.path, "").stderr
+    assert len(index.recordings()) == 6
+
+
+def test_an_index_that_was_rebuilt_with_another_model_refuses_its_old_object(index, audio, record):
+    shutil.rmtree(index.path)
+    Index(index.path, "wav2tok2").add(audio / "0.wav")
+    for use in index.add, index.search:
+        with pytest.raises(InputError, match="rebuilt with another model"):
+            use(audio / "1.wav")
+    assert names(reopened(index.path)) == ["0.wav"]
+
+
+@pytest.mark.parametrize("method", ["align", "jaccard"])
+def test_a_span_finds_itself_first_even_among_its_copies(index, audio, tmp_path, method):
+    copies = [shutil.copy(audio / "0.wav", audio / f"copy-{n}.wav") for n in range(3)]
+    index.add(audio)
+    moved = reopened(shutil.move(audio.parent, tmp_path / "moved") / "index")
+    for copy in (tmp_path / "moved" / "audio" / copy.name for copy in copies):
+        first, *others = moved.search(f"{copy}#t=0.31,0.9", min_score=0, method=method)
+        assert (first.path, first.start, first.end, first.score) == (copy, 0.31, 0.9, 1)
+        assert not any(hit.path == copy and hit.start < 0.9 and hit.end > 0.31 for hit in others)
+
+
+def test_sketches_stay_with_their_recordings_through_removals_and_additions(index, audio, record, tiny_model, tmp_path):
+    index.remove([audio / "0.wav", audio / "3.wav"])
+    index.add([record(audio / "1.wav", seed=50), record(audio / "new.wav", seed=51)])
+    with catalogue.transaction(index.path) as db:
+        shards, paths = (
+            ArchiveCache(index.path).current(db, index.tokenizer.config).shards,
+            dict(db.execute("SELECT id, path FROM recordings")),
+        )
+        assert not db.execute("SELECT count(bits) FROM sketches").fetchone()[0]
+    for shard in shards:
+        files = [os.fsdecode(paths[number]) for number in shard.recordings]
+        fresh = index.tokenizer.stream(files, projection=index.tokenizer.projection)
+        assert (shard.sketch == np.concatenate([tokens.sketch for tokens in fresh])).mean() > 0.99
+    assert len(list(index.path.glob("sketches/*"))) == len(shards)

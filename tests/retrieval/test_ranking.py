@@ -12,10 +12,10 @@ from paratok.processing.tokens import run_lengths
 from paratok.retrieval import shard
 from paratok.retrieval.align import SQUEEZE, STAY, Aligner
 from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.ranking import TokenArchive, threshold
+from paratok.retrieval.ranking import TokenArchive
 
 CODES, SILENCE = 60, 0
-CONFIG = SimpleNamespace(frame_rate=50.0, min_score=None)
+CONFIG = SimpleNamespace(frame_rate=50.0, codebook_size=CODES + 1, silence_ids=[SILENCE])
 WORD = np.repeat([11, 17, 23, 29, 35, 41, 47], [3, 4, 2, 5, 3, 2, 4])
 
 
@@ -76,13 +76,15 @@ def test_jaccard_equals_the_naive_procedure(seed, monkeypatch):
 @pytest.mark.parametrize("method", ["align", "jaccard"])
 def test_a_word_said_three_times_in_an_hour_gives_three_tight_hits(method):
     ids, times = planted(np.random.default_rng(0), WORD, WORD, WORD, runs=15_000)
-    found = TokenArchive([ids], CONFIG).search(said(WORD), method=method, min_score=0.9)
-    assert [(match.start, match.end, match.score) for match in found] == [(*time, pytest.approx(1)) for time in times]
+    found = TokenArchive([ids], CONFIG).search(said(WORD), method=method)
+    assert [(match.start, match.end) for match in found] == times
 
 
 @pytest.mark.parametrize("method", ["align", "jaccard"])
 def test_a_word_said_twice_in_a_row_gives_two_hits(method):
-    found = TokenArchive([np.tile(WORD, 2)], CONFIG).search(said(WORD), method=method)
+    found = TokenArchive([np.tile(WORD, 2), babble(np.random.default_rng(0), 500)], CONFIG).search(
+        said(WORD), method=method
+    )
     assert [(match.start, match.end) for match in found] == [(0, 0.46), (0.46, 0.92)]
 
 
@@ -115,7 +117,7 @@ def test_the_alignment_kernel_equals_the_recursion(seed):
     pattern = Pattern.from_logits(rng.normal(size=(rng.integers(1, 9), 6)))
     (packed,) = TokenArchive([babble(rng, 25, 6)], CONFIG).shards
     codes, lengths = packed.codes[:-1], packed.lengths
-    found = Aligner(pattern, 50, None)(packed, -9.0)
+    found = Aligner(pattern, 50)(packed, np.array([[0, len(packed.codes)]]))
     assert found[:, 1].tolist() == list(range(1, len(codes) + 1))
     for (start, end), score in zip(found[:, :2].astype(int), found[:, 2], strict=True):
         assert 1 - score == pytest.approx(naive_cost(pattern, codes[start:end], lengths[start:end]), abs=1e-5)
@@ -130,10 +132,14 @@ def test_a_near_miss_costs_more_if_it_is_a_common_code():
     assert [(match.start, match.end) for match in found] == times[::-1]
 
 
-def test_the_default_threshold_rises_with_the_archive_within_bounds():
-    config = SimpleNamespace(min_score=0.8)
-    levels = [threshold(config, "align", [SimpleNamespace(codes=range(3 * 10**power))]) for power in (0, 3, 5, 7, 9)]
-    assert levels == pytest.approx([0.6, 0.6, 0.8, 0.9, 0.9], abs=0.002)
+def test_a_match_scores_less_in_an_archive_where_chance_comes_close():
+    rng = np.random.default_rng(8)
+    near = [np.where(np.isin(WORD, rng.choice(WORD, 4)), rng.integers(1, CODES), WORD) for _ in range(200)]
+    scores = [
+        TokenArchive([planted(rng, WORD, *others, runs=runs)[0]], CONFIG).search(said(WORD), 1, 0)[0].score
+        for others, runs in (([], 1000), (near, 2))
+    ]
+    assert scores[0] > scores[1]
 
 
 def test_a_near_miss_ranks_between_the_word_and_another_word():
@@ -177,11 +183,6 @@ def test_examples_that_each_err_combine_into_a_better_query():
     archive = TokenArchive([ids], CONFIG)
     alone = max(archive.search(example, min_score=0)[0].score for example in examples)
     assert archive.search(Pattern.average([*examples, said(np.full(9, SILENCE))]))[0].score > alone
-
-
-def test_the_default_threshold_is_the_models_own():
-    archive = TokenArchive([WORD + (WORD == 29)], SimpleNamespace(frame_rate=50.0, min_score=0.999))
-    assert archive.search(said(WORD)) == [] and archive.search(said(WORD), min_score=0.5)
 
 
 @pytest.mark.parametrize("options", [{"top": 0}, {"min_score": 80}, {"min_score": np.nan}, {"method": "dtw"}])

@@ -40,4 +40,4 @@ def test_a_recording_larger_than_a_shard_keeps_its_last_postings():
     shard = Shard.pack({3: StoredRuns.from_frames(ids)})
     (begin,), _ = shard.lookup(np.array([5 << 16 | 6], np.uint32))
     assert shard.postings[begin] == (len(ids) - 2) // BLOCK
-    assert shard.locate(len(ids) - 2, len(ids)) == (3, len(ids) - 2, len(ids))
+    assert shard.place(np.array([[len(ids) - 2, len(ids)]]))[1].tolist() == [[len(ids) - 2, len(ids)]]

@@ -13,7 +13,9 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    model: options.Model = "pint",
+    model: Annotated[
+        str | None, typer.Option(help="By default, pint for tokens and pint-multilingual for search.")
+    ] = None,
     baseline: Annotated[str, typer.Option(help="The model that Compare shows beside it.")] = "kmeans",
     index: Annotated[Path | None, typer.Option(help="An index to offer in Search.")] = None,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets in anyone who can reach this machine.")] = "127.0.0.1",
@@ -22,7 +24,7 @@ def demo(
     precision: options.Precision = "auto",
 ) -> None:
     """Compare voices, see tokens and search recordings in a browser."""
-    console.print("Loading the models. The first run downloads their encoder.")
+    console.print("Loading the models. The first run downloads their encoders.")
     from paratok.demo.server import serving
 
     with serving(model, baseline, index, host, port, device, precision) as blocks:

@@ -1,5 +1,6 @@
 """Commands that measure models, and that fit what they are measured against."""
 
+import copy
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,7 @@ app = typer.Typer()
 bpe = typer.Typer(help="Shorten token sequences with byte-pair encoding.", no_args_is_help=True)
 app.add_typer(bpe, name="bpe")
 
+NAMING_EXCERPTS = 60  # on which k-means codes are matched with phones
 NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A folder that does not exist yet.")]
 TokenFile = Annotated[Path, typer.Argument(help="JSON Lines or Parquet from `paratok tokenize`.")]
 
@@ -96,17 +98,29 @@ def kmeans(
         report(error)
 
     with atomic_output(output) as draft:
-        from paratok.evaluation.kmeans import draw_excerpts, fit_head, open_encoder, read_excerpts, sample_frames
+        from paratok.evaluation.kmeans import (
+            draw_excerpts,
+            fit_head,
+            name_codes,
+            open_encoder,
+            read_excerpts,
+            sample_frames,
+        )
         from paratok.inference.checkpoints import quietly, save_small
-        from paratok.inference.tokenizer import Tokenizer
+        from paratok.inference.projection import save_projection
+        from paratok.inference.tokenizer import Tokenizer, load
 
         tokenizer = Tokenizer(open_encoder(encoder, layer, revision), device, precision)
         excerpts = draw_excerpts(paths, 60 * minutes, seed, skip)
         sample = sample_frames(tokenizer, read_excerpts(track(excerpts, "Encoding"), skip))
         model = open_encoder(encoder, layer, revision)  # again, since the tokenizer converted its weights
         fit_head(model, sample, codes, seed)
+        tokenizer.model.head = copy.deepcopy(model.head).to(tokenizer.model.device, tokenizer.model.dtype)
+        tokenizer.config.codebook_size, speech = codes, read_excerpts(excerpts[:NAMING_EXCERPTS], lambda error: None)
+        model.config.code_phones = name_codes(tokenizer, load("wav2tok2", device), speech)
         with quietly():
             save_small(model, draft) if small else model.save_pretrained(draft)
+            save_projection(model, draft)
     console.print(f"Wrote {output}: {codes} codes from {len(sample.features) / tokenizer.frame_rate / 60:.1f} minutes")
     raise typer.Exit(int(bool(problems)))
 

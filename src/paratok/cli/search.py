@@ -1,28 +1,21 @@
 """Commands that build and search an index."""
 
-import csv
-import json
-import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from paratok.cli import options
 from paratok.cli.console import console, report, track
-from paratok.errors import AudioError, printable
+from paratok.cli.hits import POSSIBLE, HitPrinter
+from paratok.errors import AudioError, InputError, NoSpeechError, printable
 from paratok.processing.clock import to_clock
-
-if TYPE_CHECKING:
-    from paratok.retrieval.index import Hit
 
 app = typer.Typer()
 
 IndexFolder = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
-COLUMNS = ("query", "path", "start", "end", "score")
 
 
 @app.command()
@@ -31,7 +24,7 @@ def index(
     audio: options.Inputs = None,
     model: Annotated[
         str | None,
-        typer.Option(help="For a new index; pint by default. An index keeps its model, and refuses another."),
+        typer.Option(help="For a new index; pint-multilingual by default. An index keeps its model."),
     ] = None,
     dataset: options.Dataset = None,
     subset: options.Subset = None,
@@ -64,55 +57,71 @@ def index(
 def search(
     folder: IndexFolder,
     queries: Annotated[
-        list[str], typer.Argument(metavar="QUERY...", help="Recordings, or spans of them: talk.mp3#t=12.3,12.9")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[QUERY]...", help="Recordings, or spans of them: talk.mp3#t=12.3,12.9"),
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(help="A typed word or phrase, or its IPA between slashes. Can be repeated.")
+    ] = None,
+    language: Annotated[str, typer.Option(help="Of typed queries, such as fr or pt-BR.")] = "en",
+    table: Annotated[Path | None, typer.Option("--terms", help="A table with the columns term and example.")] = None,
     top: Annotated[int, typer.Option(min=1, help="The most hits for each query.")] = 10,
     min_score: Annotated[
-        float | None, typer.Option(min=0, max=1, help="A calibrated threshold by default; 0 keeps every hit.")
-    ] = None,
+        float, typer.Option(min=0, max=1, help="A score is the chance that a hit is right; 0 keeps every hit.")
+    ] = 0.5,
     method: Annotated[Literal["align", "jaccard"], typer.Option(help="jaccard is wav2tok 2.0's ranking.")] = "align",
     form: Annotated[Literal["table", "jsonl", "csv"], typer.Option("--format", help="How hits are printed.")] = "table",
     combine: Annotated[bool, typer.Option("--combine", help="The queries are examples of one term.")] = False,
     clips: Annotated[Path | None, typer.Option(help="A new folder, for a WAV file of each hit.")] = None,
     audacity: Annotated[Path | None, typer.Option(help="A new folder, for each recording's Audacity labels.")] = None,
     praat: Annotated[Path | None, typer.Option(help="A new folder, for each recording's TextGrid.")] = None,
+    elan: Annotated[Path | None, typer.Option(help="A new folder, for each recording's ELAN file.")] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Find where a word or phrase is spoken, given a spoken example."""
+    """Find where a word or phrase is spoken, given a spoken example or its spelling."""
+    if not (queries or text or table):
+        raise typer.BadParameter("give a recording of the word, --text WORDS or --terms FILE")
     from paratok.processing.files import atomic_output
     from paratok.retrieval import exports
     from paratok.retrieval.index import Index
+    from paratok.retrieval.terms import given_terms, read_terms
 
-    archive = Index(folder, None, device, precision)
-    terms = {" + ".join(queries): queries} if combine else {query: [query] for query in queries}
-    asked = (clips, exports.save_clips), (audacity, exports.save_audacity), (praat, exports.save_praat)
+    listed = read_terms(table, language, console.print) if table else []
+    terms = given_terms(queries or [], text or [], language, combine, taken=[term.name for term in listed]) + listed
+    archive, results, failed = Index(folder, None, device, precision), {}, False
+    savers = (
+        (clips, exports.save_clips),
+        (audacity, exports.save_audacity),
+        (praat, exports.save_praat),
+        (elan, exports.save_elan),
+    )
     with ExitStack() as stack:
-        drafts = {place: stack.enter_context(atomic_output(place)) for place in {clips, audacity, praat} if place}
-        show, results = printer(form), {}
-        for name, examples in terms.items():
-            try:
-                results[name] = archive.search(examples, top, min_score, method)
-            except AudioError as error:
-                report(error)
+        drafts = {place: stack.enter_context(atomic_output(place)) for place in {place for place, _ in savers} if place}
+        found = archive.search_each([term.examples for term in terms], top + POSSIBLE, 0, method)
+        printer = HitPrinter(form, top, min_score, named=bool(table))
+        for term, hits in zip(terms, found, strict=True):
+            if isinstance(hits, InputError):
+                failed |= not isinstance(hits, NoSpeechError)
+                printer.refuse(term, hits)
             else:
-                show(name, results[name])
+                results[term.name] = printer.show(term, hits)
         recordings = dict.fromkeys(hit.recording for hits in results.values() for hit in hits)
         faults = {recording: fault for recording in recordings if (fault := recording.fault())}
         for recording, fault in faults.items():
             if drafts or recording.path.is_absolute():  # a dataset's row never has a file
                 report(fault)
         playable = {name: [hit for hit in hits if hit.recording not in faults] for name, hits in results.items()}
-        for place, save in asked:
+        for place, save in savers:
             if place:
                 drafts[place].mkdir(exist_ok=True)
                 save(playable, drafts[place])
-    raise typer.Exit(len(results) < len(terms) or bool(faults and drafts))
+    raise typer.Exit(failed or bool(faults and drafts))
 
 
 @app.command()
 def remove(
-    folder: IndexFolder, audio: Annotated[list[Path], typer.Argument(help="Files and folders, even deleted ones.")]
+    folder: IndexFolder, audio: Annotated[list[str], typer.Argument(help="Files and folders, even deleted ones.")]
 ) -> None:
     """Take recordings out of an index. The audio itself is left alone."""
     from paratok.retrieval.index import Index
@@ -135,33 +144,3 @@ def summary(
     print(f"size        {sizes['index'] / 1e6:.2f} MB, and {sizes['model'] / 1e6:.2f} MB for the model")
     for recording in recordings if files else []:
         print(f"{to_clock(recording.duration)}  {printable(recording.path)}")
-
-
-def printer(form: str) -> Callable[[str, Sequence["Hit"]], None]:
-    """A function that prints the hits of one query."""
-    sheet = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    if form == "csv":
-        print(",".join(COLUMNS))
-
-    def show(query: str, hits: Sequence["Hit"]) -> None:
-        if not hits:
-            console.print(f"{printable(query)}: no good match")
-        elif form == "table":
-            print(f"{printable(query)}\n  score  start       end         recording")
-        for hit in hits:
-            numbers = round(hit.start, 3), round(hit.end, 3), round(hit.score, 4)
-            if form == "jsonl":
-                print(json.dumps(dict(zip(COLUMNS, (query, str(hit.path), *numbers), strict=True))))
-            elif form == "csv":
-                sheet.writerow([as_text(query), as_text(hit.path), *numbers])
-            else:
-                path = hit.path.relative_to(Path.cwd()) if hit.path.is_relative_to(Path.cwd()) else hit.path
-                print(f"  {hit.score:.3f}  {to_clock(hit.start)}  {to_clock(hit.end)}  {printable(path)}")
-
-    return show
-
-
-def as_text(name: object) -> str:
-    """A cell that a spreadsheet will not run as a formula."""
-    text = printable(name)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

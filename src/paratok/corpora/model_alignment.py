@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from paratok.corpora.schema import Interval
 from paratok.errors import InputError
@@ -43,9 +44,7 @@ def align_with_model(
 
 def _best_path(logits: np.ndarray, code_states: list[str], phones: list[str]) -> tuple[np.ndarray, float]:
     """Each frame's place among `phones`, and the path's misfit."""
-    from scipy.special import softmax
-
-    from paratok.kernels.viterbi import viterbi
+    from paratok.kernels.viterbi import viterbi  # imports numba
 
     names, classes = np.unique([*phones, *(state.split()[0] for state in code_states)], return_inverse=True)
     posteriors = softmax(logits, axis=1)

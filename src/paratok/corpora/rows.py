@@ -31,7 +31,7 @@ class Loaded(NamedTuple):
 
 
 def load(listed: Utterance | Problem, transcribed: bool, aligning: str, aligner: str = ALIGNER) -> Loaded | Problem:
-    """`aligning` is "always", "auto" (English, or a stated language) or "never". Given times are never aligned again."""
+    """`aligning` is "always", "auto" (English, or a stated language) or "never". Given times are always kept."""
     if isinstance(listed, Problem):
         return listed
     try:

@@ -1,6 +1,5 @@
 """Rows of a CSV, TSV, JSON Lines or Parquet table, under our column names, however the table was saved."""
 
-import csv
 import io
 import json
 import re
@@ -16,6 +15,7 @@ from charset_normalizer import from_bytes
 
 from paratok.corpora.schema import Problem
 from paratok.errors import InputError
+from paratok.processing.delimited import find_header, records
 
 # Our name for a column, and the headers that mean it, best first, without case, spaces or punctuation.
 COLUMNS = {
@@ -35,8 +35,6 @@ COLUMNS = {
     "phones": "phones",
 }
 OTHER_UNITS = "(start|begin|end|stop)(time)?(ms|msec|milliseconds|samples?|frames?)"
-HEADER_LINES = 50  # how far down the header may stand, below titles and notes
-NAMES_A_RECORDING = re.compile(r"\.(aac|aiff?|flac|m4a|mp[34]|og[ag]|opus|sph|wav|webm|wma)\b", re.IGNORECASE)
 
 Rows = Iterator[tuple[str, dict[str, Any]] | Problem]
 
@@ -119,45 +117,18 @@ def _json_lines(path: Path, needed: tuple[str, ...]) -> Rows:
 
 def _delimited(path: Path, needed: tuple[str, ...]) -> Rows:
     lines = read_lines(path)
-    at, delimiter, headers = _header(path, lines, needed)
-    while at < len(lines):
-        cells, used = _record(lines, at, delimiter)
-        origin = f"{path.name}, line {at + 1}"
-        at += used
-        if any(cell.strip() for cell in cells[len(headers) :]):
-            yield Problem(f"{origin}: has more cells than the header; put text with {delimiter!r} in double quotes")
-        elif cells != headers:  # tables that were joined repeat their header
-            yield origin, dict(zip(headers, cells, strict=False))
-
-
-def _header(path: Path, lines: list[str], needed: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """The first line that a delimiter splits into the needed columns: the next line, the delimiter, the cells."""
-    for at in range(min(len(lines), HEADER_LINES)):
-        splits = {delimiter: _record(lines, at, delimiter) for delimiter in ",;\t|"}
-        delimiter = max(splits, key=lambda delimiter: len(_columns(*splits[delimiter][0])))
-        headers, used = splits[delimiter]
-        columns = _columns(*headers)
-        if columns.keys() >= set(needed):
-            if twice := [header for header in columns.values() if headers.count(header) > 1]:
-                raise InputError(f"{path}, line {at + 1}: two columns are named {twice[0]!r}")
-            return at + used, delimiter, headers
-    raise _no_header(path, needed)
-
-
-def _record(lines: list[str], at: int, delimiter: str) -> tuple[list[str], int]:
-    """The cells that begin at line `at`, and the number of lines that they take.
-
-    Transcripts hold quotation marks that nobody escaped. One that opens a cell must not swallow the rows below it.
-    """
-    following = (lines[index] for index in range(at, len(lines)))
-    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        cells = next(reader)
-        if not any("\n" in cell and NAMES_A_RECORDING.search(cell) for cell in cells):
-            return cells, reader.line_num
-    except csv.Error:
-        pass
-    return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in lines[at].split(delimiter)], 1
+    if not (header := find_header(lines, _columns, needed)):
+        raise _no_header(path, needed)
+    if twice := [name for name in _columns(*header.cells).values() if header.cells.count(name) > 1]:
+        raise InputError(f"{path}, line {header.line}: two columns are named {twice[0]!r}")
+    for number, cells in records(lines, header):
+        origin = f"{path.name}, line {number}"
+        if any(cell.strip() for cell in cells[len(header.cells) :]):
+            yield Problem(
+                f"{origin}: has more cells than the header; put text with {header.delimiter!r} in double quotes"
+            )
+        else:
+            yield origin, dict(zip(header.cells, cells, strict=False))
 
 
 READERS = dict.fromkeys((".csv", ".tsv", ".txt"), _delimited)

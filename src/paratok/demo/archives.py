@@ -1,15 +1,17 @@
 """What the Search tab looks in: recordings that are tokenized in memory, or an index on disk."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from paratok.demo import pictures, uploads
-from paratok.errors import AudioError, InputError
+from paratok.errors import AudioError, InputError, NoSpeechError
+from paratok.inference.batching import or_raise
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
 from paratok.processing.tokens import Tokens
-from paratok.retrieval.index import Index
+from paratok.retrieval.index import NO_SPEECH, Index
 from paratok.retrieval.query import encode_query
 from paratok.retrieval.ranking import TokenArchive
 
@@ -30,7 +32,7 @@ class Track:
 class Findings:
     tracks: list[Track] = field(default_factory=list)
     hits: list[tuple[Track, float, float, float]] = field(default_factory=list)  # start, end, score; best first
-    problems: list[AudioError] = field(default_factory=list)
+    problems: Sequence[InputError] = field(default_factory=list)
 
 
 class Shelf:
@@ -42,8 +44,10 @@ class Shelf:
     def search(self, tokenizer: Tokenizer, paths: list[str], query: str, min_score: float | None) -> Findings:
         problems = self._hold(tokenizer, paths)
         tracks = [track for track, _ in self.held.values()]
-        archive = TokenArchive((tokens.ids for _, tokens in self.held.values()), tokenizer.config)
-        matches = archive.search(encode_query(tokenizer, query), TOP, min_score)
+        archive = TokenArchive((tokens for _, tokens in self.held.values()), tokenizer.config, tokenizer.projection)
+        if not len(pattern := encode_query(tokenizer, query)):
+            return Findings(tracks, [], [*problems, NoSpeechError(NO_SPEECH)])
+        matches = archive.search(pattern, TOP, min_score)
         return Findings(tracks, [(tracks[m.recording], m.start, m.end, m.score) for m in matches], problems)
 
     def _hold(self, tokenizer: Tokenizer, paths: list[str]) -> list[AudioError]:
@@ -62,15 +66,17 @@ class Shelf:
                 left -= len(fresh[path]) / SAMPLING_RATE
             except AudioError as error:
                 problems.append(error)
-        for path, samples in fresh.items():
-            tokens = tokenizer(samples, SAMPLING_RATE)
+        results = tokenizer.stream(fresh.values(), SAMPLING_RATE, projection=tokenizer.projection)
+        for (path, samples), tokens in zip(fresh.items(), map(or_raise, results), strict=True):
             self.held[path] = Track(path, Path(path).name, tokens.duration, pictures.outline(samples)), tokens
         return problems
 
 
 def search_index(index: Index, query: str, min_score: float | None) -> Findings:
     """Only recordings with hits get a track, named from the folder that they share."""
-    hits = index.search(query, TOP, min_score)
+    (hits,) = index.search_each([query], TOP, min_score)
+    if isinstance(hits, InputError):
+        return Findings(problems=[hits])
     faults = {recording: recording.fault() for recording in dict.fromkeys(hit.recording for hit in hits)}
     shared = os.path.commonpath([recording.path.parent for recording in faults] or [index.path])
     tracks = {

@@ -51,8 +51,11 @@ def explaining(result: Callable[..., str]) -> Callable[..., str]:
 
 
 class Results:
-    def __init__(self, tokenizer: Tokenizer, baseline: Tokenizer, index: Index | None = None) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, baseline: Tokenizer, index: Index | None = None, searcher: Tokenizer | None = None
+    ) -> None:
         self.tokenizer, self.baseline, self.index = tokenizer, baseline, index
+        self.searcher = searcher or tokenizer
         self.examples = Shelf()
 
     @explaining
@@ -121,8 +124,8 @@ class Results:
         if source == "index" and self.index:
             return search_index(self.index, query, min_score)
         if source == "uploads":
-            return shelf.search(self.tokenizer, files, query, min_score)
-        return self.examples.search(self.tokenizer, EXAMPLE_ARCHIVE, query, min_score)
+            return shelf.search(self.searcher, files, query, min_score)
+        return self.examples.search(self.searcher, EXAMPLE_ARCHIVE, query, min_score)
 
 
 def _tokens(tokenizer: Tokenizer, samples: np.ndarray, path: str) -> Tokens:

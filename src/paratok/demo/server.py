@@ -17,7 +17,7 @@ from paratok.demo.layout import PAGE, build
 from paratok.demo.results import EXAMPLES, Results
 from paratok.errors import InputError
 from paratok.inference.tokenizer import load
-from paratok.retrieval.index import Index
+from paratok.retrieval.index import DEFAULT_MODEL, Index
 
 LOOPBACK = ["127.0.0.1", "localhost"]
 SESSIONS = 200  # whose last results stay in memory; an older visitor only has their files tokenized again
@@ -29,7 +29,7 @@ THEME = gr.themes.Base(primary_hue="indigo", neutral_hue="slate", font=[FONT, "s
 
 @contextmanager
 def serving(
-    model: str = "pint",
+    model: str | None = None,
     baseline: str = "kmeans",
     index: Path | None = None,
     host: str = LOOPBACK[0],
@@ -37,11 +37,15 @@ def serving(
     device: str = "auto",
     precision: str = "auto",
 ) -> Iterator[gr.Blocks]:
-    """The running app. Uploads go to a folder that only this user can open, which is removed at the end."""
+    """The running app. Uploads go to a folder that only this user can open, which is removed at the end.
+
+    Without a `model`, tokens are those of pint, and search has the model of a new index.
+    """
     archive = Index(index, None, device, precision) if index else None
     if archive:
         archive.about()  # refuses a folder that is no index, before the models load
-    results = Results(load(model, device, precision), load(baseline, device, precision), archive)
+    searcher = None if model else load(DEFAULT_MODEL, device, precision)
+    results = Results(load(model or "pint", device, precision), load(baseline, device, precision), archive, searcher)
     # Otherwise a web page could reach a private archive, through a name of its own that it points at this machine.
     guards = [Middleware(TrustedHostMiddleware, allowed_hosts=LOOPBACK)] if archive and host in LOOPBACK else []
     with TemporaryDirectory(prefix="paratok-demo-") as folder, ExitStack() as stack:

@@ -52,7 +52,9 @@ class MfccSearch:
         self.scale = frames.std(0) + 1e-6
         self.frames = self._normalised(frames).T.copy()
 
-    def __call__(self, query: Query) -> list[Hit]:
+    def __call__(self, query: Query) -> list[Hit] | None:
+        if query.spoken is None:
+            return None
         frames = self._normalised(self._cepstra(query.spoken))
         if not len(frames):
             return []
@@ -120,7 +122,7 @@ class TextSearch:
         self.vocabulary = vocabulary.tolist()
 
     def __call__(self, query: Query) -> list[Hit]:
-        text = "".join(self._heard(query.spoken))
+        text = query.term if query.spoken is None else "".join(self._heard(query.spoken))
         scores = cdist([text], self.vocabulary, scorer=Levenshtein.normalized_similarity)[0][self.word_numbers]
         best = np.argsort(-scores, kind="stable")[:HITS]
         return [self.hits[number]._replace(score=float(scores[number])) for number in best if scores[number]]

@@ -26,6 +26,7 @@ def _views(key: str, title: str, better: int) -> list[Figure]:
 QUERY_KINDS = {
     "marked": "marked in context",
     "cut": "cut out",
+    "typed": "typed",
     "seen": "cut out, seen words",
     "unseen": "cut out, unseen words",
     "isolated": "spoken alone",
@@ -74,6 +75,12 @@ SECTIONS = {
     **{
         f"Search: {name}": [Figure(f"{kind}_{name.lower()}", t.capitalize(), HIGHER) for kind, t in QUERY_KINDS.items()]
         for name in ("MAP", "MRR", "MTWV")
+    },
+    **{
+        f"Search: {name} by default": [
+            Figure(f"{kind}_{name}", t.capitalize(), HIGHER) for kind, t in QUERY_KINDS.items()
+        ]
+        for name in ("recall", "precision")
     },
 }
 

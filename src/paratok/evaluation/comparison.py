@@ -20,6 +20,7 @@ from paratok.evaluation.results import CHANCE, TRUE_PHONES, Results, Strip, Syst
 from paratok.evaluation.sampling import spread
 from paratok.evaluation.search import score_search, token_searches
 from paratok.inference.tokenizer import Tokenizer
+from paratok.retrieval.calibration import THRESHOLD
 
 Measure = Callable[[Benchmark, Encoding], Scores]
 
@@ -104,7 +105,7 @@ def _score_model(results: Results, name: str, model: Tokenizer, benchmark: Bench
         results.strips[name] = _strips(benchmark, encoding, model.config.silence_ids)
     if benchmark.queries:
         for method, search in token_searches(model, encoding, benchmark.archive).items():
-            _score_search(results, System(name, method), search, benchmark, track)
+            _score_search(results, System(name, method), search, benchmark, track, THRESHOLD)
 
 
 def _encode(model: Tokenizer, benchmark: Benchmark, plan: Plan, track: Track) -> Encoding:
@@ -112,7 +113,8 @@ def _encode(model: Tokenizer, benchmark: Benchmark, plan: Plan, track: Track) ->
     features = benchmark.reading + benchmark.parallel + probed
     distorted = [utterance for pairs in benchmark.distorted.values() for _, utterance in pairs]
     marked = [query.spoken.utterance for query in benchmark.all_queries if isinstance(query.spoken, Occurrence)]
-    return encode(model, features + benchmark.archive + benchmark.noises + distorted, features, marked, track)
+    everything = features + benchmark.archive + benchmark.noises + distorted
+    return encode(model, everything, features + marked, marked, track, model.projection if benchmark.queries else None)
 
 
 def _strips(benchmark: Benchmark, encoding: Encoding, silence_ids: list[int]) -> list[Strip]:
@@ -122,8 +124,10 @@ def _strips(benchmark: Benchmark, encoding: Encoding, silence_ids: list[int]) ->
     return [Strip(u.speaker, u.text, ids, np.isin(ids, silence_ids)) for u, ids in shown.items()]
 
 
-def _score_search(results: Results, system: System, search: Search, benchmark: Benchmark, track: Track) -> None:
-    results.scores[system], results.curves[system] = score_search(benchmark, search, track)
+def _score_search(
+    results: Results, system: System, search: Search, benchmark: Benchmark, track: Track, threshold: float | None = None
+) -> None:
+    results.scores[system], results.curves[system] = score_search(benchmark, search, track, threshold)
 
 
 def _on_true_phones(benchmark: Benchmark) -> dict[str, Estimate]:

@@ -1,7 +1,7 @@
 """One pass of a model over the audio, which every measure then shares."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -11,8 +11,10 @@ from paratok.evaluation.content import frame_phones
 from paratok.evaluation.data import Utterance
 from paratok.evaluation.distances import spans
 from paratok.inference.batching import or_raise
+from paratok.inference.projection import Projection
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
+from paratok.processing.tokens import Tokens
 
 Track = Callable[[Iterable, str, int], Iterable]  # shows progress over (items, description, total)
 Frames = dict[Utterance, np.ndarray]
@@ -29,6 +31,7 @@ class Encoding:
     tokens: Frames = field(default_factory=dict)
     features: Frames = field(default_factory=dict)
     logits: Frames = field(default_factory=dict)
+    sketched: dict[Utterance, Tokens] = field(default_factory=dict)  # as an index keeps them
 
     def views(self) -> dict[str, Frames]:
         return {"tokens": self.tokens, "features": self.features}
@@ -40,15 +43,20 @@ def encode(
     features: Collection[Utterance] = (),
     logits: Collection[Utterance] = (),
     track: Track = untracked,
+    projection: Projection | None = None,
 ) -> Encoding:
     """Tokens for all of the utterances, and features and logits for those named. Features wait on disk, in float16."""
     utterances, features, logits = list(dict.fromkeys(utterances)), set(features), set(logits)
     encoding = Encoding(tokenizer.frame_rate, tokenizer.codebook_size)
-    results = tokenizer.stream((u.samples() for u in utterances), SAMPLING_RATE, bool(features), bool(logits))
+    results = tokenizer.stream(
+        (u.samples() for u in utterances), SAMPLING_RATE, bool(features), bool(logits), projection=projection
+    )
     encoded = track(map(or_raise, results), "encoding", len(utterances))
     with TemporaryFile() as file:
         for utterance, result in zip(utterances, encoded, strict=True):
             encoding.tokens[utterance] = result.ids
+            if projection:
+                encoding.sketched[utterance] = replace(result, features=None, logits=None)
             if utterance in logits:
                 encoding.logits[utterance] = result.logits.copy()
             if utterance in features:

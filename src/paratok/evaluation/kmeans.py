@@ -17,6 +17,7 @@ from paratok.evaluation.acoustics import pause_frames
 from paratok.inference.checkpoints import MODELS, bundled_names, load_model, quietly
 from paratok.inference.tokenizer import Tokenizer
 from paratok.modeling.modeling_pint import PintModel
+from paratok.phonetics.states import SILENCE
 from paratok.processing.audio import SAMPLING_RATE, audio_duration, read_audio
 
 EXCERPT = 20.0  # seconds
@@ -129,5 +130,17 @@ def silent_codes(head: nn.Module, sample: Sample) -> list[int]:
 def fit_head(model: PintModel, sample: Sample, size: int = 200, seed: int = 0) -> None:
     """Replace the model's codes by k-means on its own features."""
     model.head = codebook_head(fit_codebook(sample.features, size, seed), sample.features)
-    model.config.codebook_size, model.config.min_score, model.config.code_states = size, None, None
+    model.config.codebook_size, model.config.code_states, model.config.code_phones = size, None, None
     model.config.silence_ids = silent_codes(model.head, sample)
+
+
+def name_codes(tokenizer: Tokenizer, labeller: Tokenizer, recordings: Iterable[np.ndarray]) -> list[str] | None:
+    """For each code, the phone that `labeller` most often hears in its frames. Typed queries need these."""
+    if tokenizer.frame_rate != labeller.frame_rate:
+        return None
+    phones, classes = np.unique([state.split()[0] for state in labeller.config.code_states], return_inverse=True)
+    counts = np.zeros((tokenizer.codebook_size, len(phones)))
+    for samples in recordings:
+        ids, logits = tokenizer(samples, SAMPLING_RATE).ids, labeller(samples, SAMPLING_RATE, logits=True).logits
+        np.add.at(counts, (ids[: len(logits)], classes[logits[: len(ids), : len(classes)].argmax(1)]), 1)
+    return [f"{phones[row.argmax()]} any" if row.any() else SILENCE for row in counts]

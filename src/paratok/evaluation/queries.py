@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratok.corpora.alignment import is_english
 from paratok.evaluation.data import Utterance
 from paratok.evaluation.detection import Ranking
 from paratok.evaluation.distortions import Distortion, distorted
@@ -18,6 +19,7 @@ SHORTEST_TERM = 6  # letters
 VOICES = 4  # speakers who must say a term, where the data has as many
 TERMS, UNSEEN_TERMS, ISOLATED_EXAMPLES = 200, 100, 12
 FEWEST_QUERIES = 10  # of a kind, for its figures to mean anything
+NOBODY = "\0"  # the speaker of a typed query
 HITS = 500  # that are judged for each query
 
 
@@ -43,10 +45,10 @@ class Hit(NamedTuple):
 class Query:
     term: str
     speaker: str
-    spoken: Occurrence | Utterance  # a span that is marked in the archive, or a recording of its own
+    spoken: Occurrence | Utterance | None  # a span that is marked in the archive, a recording, or None if it is typed
 
 
-Search = Callable[[Query], list[Hit]]
+Search = Callable[[Query], list[Hit] | None]  # None for a kind of query that it cannot take
 
 
 class Concordance:
@@ -103,6 +105,8 @@ def draw_queries(
 
     marked = mark(concordance.terms(), TERMS)
     kinds = {"marked": [Query(use.word, use.utterance.speaker, use) for use in marked], "cut": list(map(_cut, marked))}
+    if is_english(concordance.words):
+        kinds["typed"] = [Query(use.word, NOBODY, None) for use in marked]
     if seen is not None:
         kinds["seen"] = [query for query in kinds["cut"] if query.term in seen]
         unseen = [term for term in concordance.terms(voices=2) if term not in seen]

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from paratok.errors import InputError
 from paratok.evaluation import detection
 from paratok.evaluation.benchmark import Benchmark
 from paratok.evaluation.bootstrap import Estimate, estimate, mean
@@ -17,6 +18,7 @@ from paratok.processing.audio import SAMPLING_RATE
 from paratok.retrieval.pattern import Pattern
 from paratok.retrieval.query import encode_query
 from paratok.retrieval.ranking import Method, TokenArchive
+from paratok.retrieval.typed import Text
 
 # Seconds that a hit's middle may lie outside the word. NIST's allowance is loose enough to reach the next word.
 RANKING_TOLERANCE, NIST_TOLERANCE = 0.1, 0.5
@@ -25,37 +27,63 @@ METHODS: tuple[Method, ...] = "align", "jaccard"
 
 def token_searches(tokenizer: Tokenizer, encoding: Encoding, archive: Sequence[Utterance]) -> dict[str, Search]:
     """Each method of `paratok search`, over tokens that are already in memory."""
-    tokens = TokenArchive((encoding.tokens[utterance] for utterance in archive), tokenizer.config)
+    tokens = TokenArchive((encoding.sketched[u] for u in archive), tokenizer.config, tokenizer.projection)
 
     @cache
-    def pattern(spoken: Occurrence | Utterance) -> Pattern:
+    def pattern(spoken: Occurrence | Utterance | str) -> Pattern:
+        if isinstance(spoken, str):
+            try:
+                return encode_query(tokenizer, Text(spoken))
+            except InputError:  # a word in another script
+                return Pattern.empty(tokenizer.codebook_size)
         if isinstance(spoken, Utterance):
             return encode_query(tokenizer, spoken.samples(), SAMPLING_RATE)
-        logits = encoding.logits[spoken.utterance][spoken.frames(encoding.frame_rate)]
-        return Pattern.from_logits(logits, tokenizer.config.silence_ids)
+        span = spoken.frames(encoding.frame_rate)
+        logits, features = encoding.logits[spoken.utterance][span], encoding.features[spoken.utterance][span]
+        return Pattern.from_logits(logits, tokenizer.config.silence_ids, features.astype(np.float32))
 
-    def search(method: Method, query: Query) -> list[Hit]:
-        matches = tokens.search(pattern(query.spoken), top=HITS, min_score=0, method=method)
+    def search(method: Method, query: Query) -> list[Hit] | None:
+        if query.spoken is None and not (tokenizer.config.code_states or tokenizer.config.code_phones):
+            return None
+        matches = tokens.search(pattern(query.spoken or query.term), top=HITS, min_score=0, method=method)
         return [Hit(archive[match.recording], match.start, match.end, match.score) for match in matches]
 
     return {method: partial(search, method) for method in METHODS}
 
 
 def score_search(
-    benchmark: Benchmark, search: Search, track: Track = untracked
+    benchmark: Benchmark, search: Search, track: Track = untracked, threshold: float | None = None
 ) -> tuple[dict[str, Estimate], dict[str, np.ndarray]]:
-    """MAP, MRR and MTWV for each kind of query, and each kind's detection curve."""
+    """MAP, MRR and MTWV for each kind of query, and each kind's detection curve.
+
+    With a `threshold`, also the recall and precision of the hits that reach it.
+    """
     judge, queries = benchmark.concordance.judge, benchmark.all_queries
     ranked, detected, scores, curves = {}, {}, {}, {}
     for query in track(queries, "searching", len(queries)):
-        hits = search(query)
-        ranked[query], detected[query] = judge(query, hits, RANKING_TOLERANCE), judge(query, hits, NIST_TOLERANCE)
+        if (hits := search(query)) is not None:
+            ranked[query], detected[query] = judge(query, hits, RANKING_TOLERANCE), judge(query, hits, NIST_TOLERANCE)
     for kind, own in benchmark.queries.items():
+        if own[0] not in ranked:
+            continue
         detections = [detected[query] for query in own]
         for name, score in _scores([ranked[query] for query in own], detections, [query.term for query in own]):
             scores[f"{kind}_{name}"] = score
+        if threshold is not None:
+            scores |= _passing(kind, [ranked[query] for query in own], threshold, [query.term for query in own])
         curves[kind] = detection.detection_curve(detections)
     return scores, curves
+
+
+def _passing(kind: str, ranked: list[Ranking], threshold: float, terms: list[str]) -> dict[str, Estimate]:
+    """Over all the queries together, so that one flood of false hits counts in full."""
+    tallies = [
+        np.array([r.correct[r.scores >= threshold].sum(), (r.scores >= threshold).sum(), r.relevant]) for r in ranked
+    ]
+    return {
+        f"{kind}_recall": estimate(lambda tally: tally[0] / tally[2], tallies, terms),
+        f"{kind}_precision": estimate(lambda tally: tally[0] / max(tally[1], 1), tallies, terms),
+    }
 
 
 def _scores(ranked: list[Ranking], detected: list[Ranking], terms: list[str]) -> Iterator[tuple[str, Estimate]]:

@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from paratok.errors import AudioError
+from paratok.inference.projection import Projection, sketch_step
 from paratok.inference.windows import Window, Windowing
 from paratok.inference.workers import one_a_core, read_ahead
 from paratok.processing.audio import Source, stream_audio
@@ -47,13 +48,15 @@ def tokenize(
     logits: bool = False,
     progress: Callable[[float], None] = lambda seconds: None,
     windowing: Windowing = Windowing(),  # noqa: B008 (frozen)
+    projection: Projection | None = None,
 ) -> Iterator[Tokens | AudioError]:
-    """One result a source, in order."""
+    """One result a source, in order. With a `projection`, each has its sketch."""
     outputs = ["token_ids"] + ["last_hidden_state"] * features + ["logits"] * logits
+    encode_batch = partial(encode, model, outputs, projection)
     budget = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
     pieces = (piece for source in sources for piece in read_pieces(source, sampling_rate, model, windowing))
     recording = Recording()
-    for piece in encode_pools(model, read_ahead(pools(pieces, POOL * budget)), outputs, budget):
+    for piece in encode_pools(model, read_ahead(pools(pieces, POOL * budget)), encode_batch, budget):
         if isinstance(piece, dict):
             recording.extend(piece)
             progress(len(piece["token_ids"]) / model.config.frame_rate)
@@ -101,7 +104,10 @@ def pools(pieces: Iterator[Piece], size: int) -> Iterator[list[Piece]]:
 
 
 def encode_pools(
-    model: PreTrainedModel, pools: Iterator[list[Piece]], outputs: Sequence[str], budget: int
+    model: PreTrainedModel,
+    pools: Iterator[list[Piece]],
+    encode_batch: Callable[[list[Window]], list[Arrays]],
+    budget: int,
 ) -> Iterator[Arrays | End | AudioError]:
     """The pieces in their order, with each window's arrays in its place."""
     cores, workers = torch.get_num_threads() if model.device.type == "cpu" else 1, None
@@ -116,7 +122,7 @@ def encode_pools(
                 workers = stack.enter_context(one_a_core())
             groups = list(batches(lengths, budget))
             work = [[windows[index] for index in group] for group in groups]
-            results = (workers.map if workers else map)(partial(encode, model, outputs), work)
+            results = (workers.map if workers else map)(encode_batch, work)
             pending.append(in_order(pool, [places[index] for group in groups for index in group], results))
             if len(pending) > (-(-cores // POOL) if workers else 0):  # enough stays queued for every worker
                 yield from pending.popleft()
@@ -143,18 +149,21 @@ def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 @torch.inference_mode()
-def encode(model: PreTrainedModel, outputs: Sequence[str], windows: Sequence[Window]) -> list[Arrays]:
+def encode(
+    model: PreTrainedModel, outputs: Sequence[str], projection: Projection | None, windows: Sequence[Window]
+) -> list[Arrays]:
     """The kept frames of each window of a batch."""
     lengths = [len(window.samples) for window in windows]
     values = pad_sequence([torch.from_numpy(window.samples) for window in windows], batch_first=True)
     mask = None if min(lengths) == max(lengths) else torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     output = model(values.to(model.device), attention_mask=None if mask is None else mask.to(model.device))
     results: list[Arrays] = [{} for _ in windows]
-    for name in outputs:
-        tensor = output[name].cpu()
+    for name in [*outputs, *["signs"] * bool(projection)]:
+        tensor = output["last_hidden_state" if name == "signs" else name].cpu()
         rows = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
         for arrays, window, row in zip(results, windows, rows, strict=True):
-            arrays[name] = window.kept(row[: model.config.frame_count(len(window.samples))])
+            frames = row[: model.config.frame_count(len(window.samples))]
+            arrays[name] = window.kept(projection.signs(frames) if projection and name == "signs" else frames)
     return results
 
 
@@ -175,4 +184,6 @@ class Recording:
             name: np.frombuffer(self.buffers[name], like.dtype).reshape(-1, *like.shape[1:])
             for name, like in self.latest.items()
         }
-        return Tokens(arrays["token_ids"], frame_rate, duration, arrays.get("last_hidden_state"), arrays.get("logits"))
+        features, logits = arrays.get("last_hidden_state"), arrays.get("logits")
+        sketch = arrays["signs"][:: sketch_step(frame_rate)].copy() if "signs" in arrays else None
+        return Tokens(arrays["token_ids"], frame_rate, duration, features, logits, sketch)

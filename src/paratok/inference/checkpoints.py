@@ -16,9 +16,10 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from transformers import PreTrainedConfig
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
 
 from paratok.errors import InputError
+from paratok.inference import projection
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
 from paratok.modeling.modeling_pint import PintModel, pretrained_encoder
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
@@ -89,6 +90,8 @@ def load_model(name: str | Path) -> Any:
                 dtype=torch.float32,
                 output_loading_info=True,
             )
+        if fitted := cached_file(source, projection.FILE, _raise_exceptions_for_missing_entries=False):
+            model.projection = projection.Projection.parse(Path(fitted).read_bytes())
     except (OSError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{name}: its weights cannot be read ({str(error).splitlines()[0]})") from error
     if report["missing_keys"]:
@@ -108,6 +111,7 @@ def save_small(model: Any, folder: str | Path, half: bool = False) -> None:
             changes[name] = tensor.half() if half else tensor
     model.config.save_pretrained(folder)
     save_file(changes, Path(folder) / SMALL_WEIGHTS)
+    projection.save_projection(model, folder)
 
 
 def fingerprint(model: Any) -> str:

@@ -8,6 +8,7 @@ from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import cached_file
 
 from paratok.inference.checkpoints import fingerprint, load_model, locate, quietly
+from paratok.inference.projection import save_projection
 from paratok.processing.files import atomic_output
 from paratok.processing.processor import WaveformProcessor
 
@@ -44,6 +45,7 @@ def export(name: str, folder: str | os.PathLike) -> None:
         model.config.auto_map = {"AutoConfig": _carry(model.config, draft), "AutoModel": _carry(model, draft)}
         auto_map = dict.fromkeys(["AutoProcessor", "AutoFeatureExtractor"], _carry(WaveformProcessor(), draft))
         model.save_pretrained(draft)
+        save_projection(model, draft)
         WaveformProcessor(auto_map=auto_map).save_pretrained(draft)
         (draft / "README.md").write_bytes(_card(name, model))
 

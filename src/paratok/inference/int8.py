@@ -150,13 +150,16 @@ def quantize(model: Any, half: torch.dtype) -> None:
     if model.context is not None:
         replace(model.context, "project")
         for layer in model.context.layers:
-            replace(layer, "expand", layer.norm)
+            replace(layer, "expand", layer.norm, activate=True)
+            layer.activation = nn.Identity()
             replace(layer, "contract")
 
 
 def quantize_whisper(encoder: Any, half: torch.dtype) -> None:
     has_gelu = encoder.config.activation_function == "gelu"
-    replace(encoder, "conv2")
+    for name in "conv1", "conv2":
+        replace(encoder, name, activate=True)
+    encoder.activation = nn.Identity()
     for layer in encoder.layers:
         layer.self_attn = Int8Attention(layer.self_attn, layer.self_attn_layer_norm, half)
         replace(layer, "fc1", layer.final_layer_norm, has_gelu)

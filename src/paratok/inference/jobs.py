@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from paratok.errors import AudioError
 from paratok.inference.batching import or_raise
+from paratok.inference.projection import Projection
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import Decoded, Source
 from paratok.processing.clips import Clip
@@ -17,7 +18,11 @@ Progress: TypeAlias = Callable[[float], None]  # hears of each stretch of second
 
 
 def tokenize_clips(
-    tokenizer: Tokenizer, clips: Iterable[Clip], features: bool = False, progress: Progress = lambda seconds: None
+    tokenizer: Tokenizer,
+    clips: Iterable[Clip],
+    features: bool = False,
+    progress: Progress = lambda seconds: None,
+    projection: Projection | None = None,
 ) -> Iterator[tuple[Clip, Tokens | AudioError]]:
     reader, waiting = SegmentReader(), deque[Clip]()
 
@@ -27,7 +32,7 @@ def tokenize_clips(
             return Decoded(reader.stream(clip.path, clip.start, clip.end))
         return clip.cell or clip.path
 
-    for result in tokenizer.stream(map(source, clips), features=features, progress=progress):
+    for result in tokenizer.stream(map(source, clips), features=features, progress=progress, projection=projection):
         yield waiting.popleft(), result
 
 

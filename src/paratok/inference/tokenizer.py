@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+import numpy as np
 import torch
 from transformers import PreTrainedModel
 
@@ -12,6 +15,7 @@ from paratok.errors import AudioError, InputError
 from paratok.inference.batching import or_raise, tokenize
 from paratok.inference.checkpoints import fingerprint, load_model
 from paratok.inference.precision import optimize
+from paratok.inference.projection import Projection
 from paratok.inference.team import ALONE, Team
 from paratok.processing.audio import Source
 from paratok.processing.tokens import Tokens
@@ -21,6 +25,7 @@ from paratok.processing.waveform import is_batch
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 _ALIVE: "WeakSet[Tokenizer]" = WeakSet()
 
 
@@ -42,6 +47,15 @@ class Tokenizer:
     def frame_rate(self) -> float:
         return self.config.frame_rate
 
+    @cached_property
+    def projection(self) -> Projection:
+        """The one that training fitted, or else one from the head, centred on the example recordings."""
+        if fitted := getattr(self.model, "projection", None):
+            return fitted
+        examples = self(sorted(EXAMPLES.glob("*.flac")), features=True)
+        speech = np.concatenate([tokens.features[~np.isin(tokens.ids, self.config.silence_ids)] for tokens in examples])
+        return Projection.of_head(self.model, speech.sum(0) / max(len(speech), 1))
+
     def __call__(
         self, audio: Source, sampling_rate: float | None = None, features: bool = False, logits: bool = False
     ) -> Any:
@@ -57,12 +71,14 @@ class Tokenizer:
         features: bool = False,
         logits: bool = False,
         progress: Callable[[float], None] = lambda seconds: None,
+        projection: Projection | None = None,
     ) -> Iterator[Tokens | AudioError]:
         """One result a source, in order and in flat memory; a bad source gives its error, and the rest go on.
 
         `sources` is read a few minutes of audio ahead, on another thread. `progress` hears of each stretch done.
+        With a `projection`, such as this tokenizer's own, each result has the sketch that search ranks on.
         """
-        return tokenize(self.model, sources, sampling_rate, features, logits, progress)
+        return tokenize(self.model, sources, sampling_rate, features, logits, progress, projection=projection)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as a reference, without weights: `Dataset.map` pickles its function to hash it and to send it."""

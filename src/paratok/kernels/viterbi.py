@@ -8,7 +8,7 @@ from numba import njit
 def viterbi(scores: np.ndarray, classes: np.ndarray, skips: np.ndarray) -> np.ndarray:
     """Each frame's state, or nothing if there are too few frames.
 
-    State s scores `scores[frame, classes[s]]`. It may be passed over at the cost `skips[s]`, which is infinite for most.
+    State s scores `scores[frame, classes[s]]`. Passing over it costs `skips[s]`, which may be infinite.
     """
     frames, states = len(scores), len(classes)
     totals, moves = np.full(states, -np.inf), np.zeros((frames, states), np.int8)

@@ -9,14 +9,14 @@ class TokenizerConfig(PreTrainedConfig):
     """codebook_size: the number of codes, K.
     silence_ids: the codes that mean "no speech".
     code_states: the phone state that training started each code from, if it did.
-    min_score: the score under which a search hit is no good match, if one was calibrated.
+    code_phones: for other codes, the phone state that each most often falls in, if that was counted.
     base_encoder, base_revision: the pretrained encoder that the small form takes its other weights from.
     """
 
     codebook_size: int = 200
     silence_ids: list[int] | None = None
     code_states: list[str] | None = None
-    min_score: float | None = None
+    code_phones: list[str] | None = None
     base_encoder: str | None = None
     base_revision: str | None = None
 

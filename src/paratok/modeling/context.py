@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class ContextLayer(nn.Module):
@@ -13,13 +12,14 @@ class ContextLayer(nn.Module):
         self.depthwise = nn.Conv2d(width, width, (kernel, 1), padding=(kernel // 2, 0), groups=width)
         self.norm = nn.LayerNorm(width)
         self.expand = nn.Linear(width, 2 * width)
+        self.activation: nn.Module = nn.GELU()
         self.contract = nn.Linear(2 * width, width)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         # As a channel-last image, (frames, width) needs no transposed copy. Tall trains ten times faster than wide.
         image = (hidden * mask)[None, :, None].permute(0, 3, 1, 2)
         mixed = self.depthwise(image).permute(0, 2, 3, 1)[0, :, 0]
-        return hidden + self.contract(functional.gelu(self.expand(self.norm(mixed))))
+        return hidden + self.contract(self.activation(self.expand(self.norm(mixed))))
 
 
 class ContextNetwork(nn.Module):

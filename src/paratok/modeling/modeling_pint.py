@@ -35,6 +35,7 @@ class PintModel(PreTrainedModel):
     """
 
     config: PintConfig
+    projection: Any = None  # for search, if training fitted one; it is no weight, and has a file of its own
     base_model_prefix = "pint"
     main_input_name = "input_values"
     supports_gradient_checkpointing = True

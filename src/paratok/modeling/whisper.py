@@ -41,11 +41,12 @@ def stretches(encoder: Any, lengths: list[int]) -> list[int]:
 def embed_whisper(encoder: Any, waveforms: list[Tensor], lengths: list[int]) -> Tensor:
     """From waveforms to the input of the first layer."""
     positions, first, second = encoder.embed_positions.weight, as_linear(encoder.conv1), as_linear(encoder.conv2)
+    activate = getattr(encoder, "activation", functional.gelu)  # replaced, for a lower precision
     frames = []
     for waveform, length in zip(waveforms, lengths, strict=True):
         hidden = whisper_spectra(waveform, encoder.config.num_mel_bins).to(positions.dtype)
         for convolution, stride in (first, 1), (second, 2):
-            hidden = functional.gelu(convolution(windows(functional.pad(hidden, (0, 0, 1, 1)), 3, stride)))
+            hidden = activate(convolution(windows(functional.pad(hidden, (0, 0, 1, 1)), 3, stride)))
         frames.append(hidden[:length])
     return torch.cat(frames) + torch.cat([positions[:length] for length in stretches(encoder, lengths)])
 

@@ -36,6 +36,7 @@ class Tokens:
     duration: float  # seconds of audio
     features: np.ndarray | None = field(default=None, repr=False)  # (frames, width), if asked for
     logits: np.ndarray | None = field(default=None, repr=False)  # (frames, codes), if asked for
+    sketch: np.ndarray | None = field(default=None, repr=False)  # the features as an index keeps them, if asked for
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -15,24 +15,22 @@ USUAL_RUN, HEAVIEST_RUN = 0.06, 2.5  # seconds; times a usual run
 
 
 class Aligner:
-    def __init__(self, pattern: Pattern, frame_rate: float, candidates: int | None) -> None:
-        """Aligns around that many blocks of each shard, or everywhere if None."""
-        self.candidates = candidates
+    def __init__(self, pattern: Pattern, frame_rate: float) -> None:
         self.probes = Probes.near(pattern)
         self.costs = np.ascontiguousarray(pattern.costs.T)
         self.weights = pattern.weights
         lengths = np.arange(LONGEST_RUN + 1) / (USUAL_RUN * frame_rate)
         self.extras = (np.minimum(lengths**2, HEAVIEST_RUN) / len(pattern)).astype(np.float32)  # by a run's frames
 
-    def __call__(self, shard: Shard, min_score: float) -> np.ndarray:
-        spans = self.stretches(shard)
-        return _align(shard.codes, shard.lengths, spans, self.costs, self.weights, self.extras, min_score)
+    def __call__(self, shard: Shard, spans: np.ndarray) -> np.ndarray:
+        return _align(shard.codes, shard.lengths, spans, self.costs, self.weights, self.extras)
 
-    def stretches(self, shard: Shard) -> np.ndarray:
+    def stretches(self, shard: Shard, candidates: int | None) -> np.ndarray:
+        """The runs around that many of the shard's most promising blocks, or all of them if None."""
         states = len(self.weights)
-        if self.candidates is None or self.candidates >= shard.blocks or states < 2:
+        if candidates is None or candidates >= shard.blocks or states < 2:
             return np.array([[0, len(shard.codes)]])
-        blocks = best_blocks(votes(shard, self.probes), self.candidates)
+        blocks = best_blocks(votes(shard, self.probes), candidates)
         return stretches(blocks, BLOCK // 2 + states // 4, BLOCK // 2 + states + states // 4, len(shard.codes))
 
 
@@ -44,13 +42,12 @@ def _align(
     costs: np.ndarray,
     weights: np.ndarray,
     extras: np.ndarray,
-    min_score: float,
 ) -> np.ndarray:
-    """(start, end, score) of the best alignment that ends at each run, where it reaches min_score."""
+    """(start, end, score) of the best alignment that ends at each run."""
     states = len(weights)
     far = np.float32(np.inf)
     totals, origins = np.empty(states, np.float32), np.zeros(states, np.int64)
-    found = [0.0][:0]  # typed for numba
+    found, count = np.empty(((spans[:, 1] - spans[:, 0]).sum(), 3)), 0
     for start, end in spans:
         totals[:] = far
         for run in range(start, end):
@@ -67,6 +64,6 @@ def _align(
                 origin, total = diagonal_origin if stay < total else origin, min(stay, total)
                 origin, total = above_origin if squeeze < total else origin, min(squeeze, total)
                 totals[state], origins[state] = above, above_origin = total, origin
-            if 1 - above >= min_score:
-                found.extend((float(above_origin), float(run + 1), float(1 - above)))
-    return np.array(found).reshape(-1, 3)
+            found[count, 0], found[count, 1], found[count, 2] = above_origin, run + 1, 1 - above
+            count += 1
+    return found[:count]

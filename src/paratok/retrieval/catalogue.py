@@ -12,20 +12,22 @@ import numpy as np
 from safetensors import SafetensorError
 
 from paratok.errors import InputError
+from paratok.inference.projection import Projection
+from paratok.processing.tokens import Tokens
 from paratok.retrieval.recording import AudioFile
-from paratok.retrieval.shard import Shard, StoredRuns
+from paratok.retrieval.shard import StoredRuns
 
 CATALOGUE = "catalogue.sqlite"
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"PTOK")
 PATIENCE = 600  # Seconds that a commit waits for searches to finish, and a search for a commit.
 
 # The default rollback journal, not WAL: reading then needs no write access, no free space and no shared memory.
-SCHEMA = f"""
+FIRST_SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 CREATE TABLE about (model TEXT, fingerprint TEXT, home BLOB);
 CREATE TABLE shards (id INTEGER PRIMARY KEY, runs INTEGER, digest TEXT);
 CREATE TABLE recordings (
@@ -43,10 +45,24 @@ CREATE TRIGGER removed AFTER DELETE ON recordings BEGIN
 END;
 COMMIT;
 """
+# Format 2 adds the sketches. A recording's sketch waits in its row until its shard is packed, then moves to a file.
+UPGRADE = f"""
+BEGIN;
+ALTER TABLE about ADD projection BLOB;
+ALTER TABLE shards ADD sketched INTEGER DEFAULT 0;
+ALTER TABLE shards ADD sketch_digest TEXT;
+ALTER TABLE shards ADD sketch_rows INTEGER;
+CREATE TABLE sketches (
+    recording INTEGER PRIMARY KEY, first INTEGER, rows INTEGER, bits BLOB
+);
+CREATE TRIGGER removed_sketch AFTER DELETE ON recordings BEGIN DELETE FROM sketches WHERE recording = old.id; END;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
 
 
 class Entry(NamedTuple):
-    """A row of `recordings`, before it has its id and its shard."""
+    """A row of `recordings`, before it has its id and its shard, and its sketch."""
 
     path: bytes
     size: int
@@ -55,17 +71,30 @@ class Entry(NamedTuple):
     duration: float
     runs: int
     tokens: bytes
+    sketch: bytes
 
     @classmethod
-    def of(cls, file: AudioFile, ids: np.ndarray, duration: float) -> "Entry":
-        runs = StoredRuns.from_frames(ids)
-        return cls(bytes(file.path), file.size, file.changed, file.content, duration, len(runs.codes), compress(runs))
+    def of(cls, file: AudioFile, tokens: Tokens) -> "Entry":
+        assert tokens.sketch is not None
+        runs, about = StoredRuns.from_frames(tokens.ids), (bytes(file.path), file.size, file.changed, file.content)
+        return cls(*about, tokens.duration, len(runs.codes), compress(runs), tokens.sketch.tobytes())
 
 
 def create(folder: Path, model: str, fingerprint: str, home: Path) -> None:
     with closing(sqlite3.connect(folder / CATALOGUE)) as db, db:
-        db.executescript(SCHEMA)
-        db.execute("INSERT INTO about VALUES (?, ?, ?)", (model, fingerprint, os.fsencode(home)))
+        db.executescript(FIRST_SCHEMA + UPGRADE)
+        db.execute("INSERT INTO about VALUES (?, ?, ?, NULL)", (model, fingerprint, os.fsencode(home)))
+
+
+def is_current(db: sqlite3.Connection) -> bool:
+    """A search takes format 1 as it is, since it may have no write access. The first writer upgrades it."""
+    return db.execute("PRAGMA user_version").fetchone() == (FORMAT,)
+
+
+def read_projection(db: sqlite3.Connection) -> Projection | None:
+    """The one that made the index's sketches. The first encoding stores it, under zlib's checksum."""
+    (stored,) = db.execute("SELECT projection FROM about").fetchone() if is_current(db) else [None]
+    return Projection.parse(zlib.decompress(stored)) if isinstance(stored, bytes) else None
 
 
 @contextmanager
@@ -105,11 +134,6 @@ def compress(runs: StoredRuns) -> bytes:
 def decompress(tokens: bytes) -> StoredRuns:
     low, high, lengths = np.frombuffer(zlib.decompress(tokens), np.uint8).reshape(3, -1)
     return StoredRuns(high.astype(np.uint16) << 8 | low, lengths)
-
-
-def pack_shard(db: sqlite3.Connection, shard: int) -> Shard:
-    rows = db.execute("SELECT id, tokens FROM recordings WHERE shard = ? ORDER BY id", (shard,))
-    return Shard.pack({number: decompress(tokens) for number, tokens in rows})
 
 
 def follow_move(path: Path, old_home: Path, home: Path) -> Path:

@@ -1,15 +1,19 @@
-"""An index of recordings on disk, to search by spoken example."""
+"""An index of recordings on disk, to search by spoken example or typed text."""
 
 import os
+import sqlite3
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
-from paratok.errors import AudioError, InputError
+from paratok.errors import AudioError, InputError, NoSpeechError
 from paratok.inference.checkpoints import fingerprint, load_model, save_small
+from paratok.inference.projection import Projection
 from paratok.inference.team import ALONE, Team
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import Source, find_audio
@@ -17,15 +21,19 @@ from paratok.processing.clips import Clip, Clips, Listing
 from paratok.processing.files import atomic_output
 from paratok.retrieval import catalogue
 from paratok.retrieval.inbox import Inbox
-from paratok.retrieval.intake import Intake, Outcome, Step, canonical, sift
+from paratok.retrieval.intake import Intake, Outcome, Step, sift
 from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.query import encode_query
-from paratok.retrieval.ranking import Method, rank
-from paratok.retrieval.reader import ShardCache, find_recording, read_recordings
-from paratok.retrieval.recording import DATASET, AudioFile, Recording
-from paratok.retrieval.writer import writing
+from paratok.retrieval.query import encode_queries, encode_query, examples_of
+from paratok.retrieval.ranking import Method
+from paratok.retrieval.reader import ArchiveCache, find_recording, find_span, read_recordings
+from paratok.retrieval.recording import DATASET, AudioFile, Recording, canonical
+from paratok.retrieval.typed import Text
+from paratok.retrieval.writer import Writer, writing
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
+
+DEFAULT_MODEL = "pint-multilingual"
+NO_SPEECH = "no speech was heard in the query"
 
 
 @dataclass(frozen=True)
@@ -43,8 +51,8 @@ class Hit:
 class Index:
     """The index in the folder `path`, which the first `add` creates.
 
-    A new index takes a copy of `model` ("pint" by default) and uses it from then on. For an existing one, `model` is
-    only a check: any other model is refused.
+    A new index takes a copy of `model` ("pint-multilingual" by default) and uses it from then on. For an existing
+    one, `model` is only a check: any other model is refused.
     """
 
     def __init__(
@@ -58,7 +66,7 @@ class Index:
         self.path = Path(os.path.realpath(path))
         self._model = None if model is None else os.fspath(model)
         self._device, self._precision, self._team = device, precision, team
-        self._shards = ShardCache(self.path)
+        self._archive = ArchiveCache(self.path)
         if self.exists():
             self._check_model()
 
@@ -116,7 +124,8 @@ class Index:
             if isinstance(clips, Listing):
                 clips = Listing(list(map(Clip, files)))
             if clips.units:
-                yield from Intake(self.path, self.tokenizer, clips, files, Inbox(self.path)).run(team, writer)
+                intake = Intake(self.path, self.tokenizer, clips, files, Inbox(self.path), self._projection(writer))
+                yield from intake.run(team, writer)
 
     def remove(self, paths: Paths) -> int:
         """Takes recordings, or all under a folder, out of the index, and says how many. The audio is left alone."""
@@ -124,6 +133,8 @@ class Index:
         with writing(self.path) as writer:
             numbers: set[int] = set()
             for path in given:
+                if not os.fspath(path):  # as from an unset variable; it would mean the working directory
+                    raise InputError("an empty path names no recording; nothing was removed")
                 place = Path(path) if os.fspath(path).startswith(DATASET) else canonical(Path(path))
                 if not (found := writer.under(place)):
                     raise InputError(f"{path}: is not in the index; nothing was removed")
@@ -133,7 +144,7 @@ class Index:
 
     def search(
         self,
-        query: Source | list[Source] | Pattern,
+        query: Source | Text | list[Source | Text] | Pattern,
         top: int = 10,
         min_score: float | None = None,
         method: Method = "align",
@@ -141,17 +152,56 @@ class Index:
     ) -> list[Hit]:
         """The best places where the query is spoken, best first.
 
-        A query is a recording, a span of one ("talk.mp3#t=12.3,12.9"), or a list of examples of one term. `min_score`
-        defaults to a calibrated threshold; 0 keeps every hit.
+        A query is a recording, a span of one ("talk.mp3#t=12.3,12.9"), `Text("cambridge")`, or a list of examples of
+        one term. A score is the chance that the hit is right. `min_score` is 0.5 by default; 0 keeps every hit.
         """
         pattern = query if isinstance(query, Pattern) else encode_query(self.tokenizer, query, sampling_rate)
+        if not len(pattern):
+            warnings.warn(NO_SPEECH, stacklevel=2)
+        return self._hits(query, pattern, top, min_score, method)
+
+    def search_each(
+        self,
+        queries: Sequence[Any],
+        top: int = 10,
+        min_score: float | None = None,
+        method: Method = "align",
+        sampling_rate: int | None = None,
+    ) -> Iterator[list[Hit] | InputError]:
+        """`search` for many queries, which are encoded together. A bad one gives its error, and the rest go on."""
+        patterns = encode_queries(self.tokenizer, queries, sampling_rate)
+
+        def result(query: Any, pattern: Pattern | InputError) -> list[Hit] | InputError:
+            if isinstance(pattern, InputError):
+                return pattern
+            return self._hits(query, pattern, top, min_score, method) if len(pattern) else NoSpeechError(NO_SPEECH)
+
+        return map(result, queries, patterns)
+
+    def _hits(self, query: Any, pattern: Pattern, top: int, min_score: float | None, method: Method) -> list[Hit]:
         config = self.tokenizer.config
         with catalogue.transaction(self.path) as db:
-            matches = rank(pattern, self._shards.current(db), config, top, min_score, method)
-            return [Hit(find_recording(db, self.path, number), *place) for number, *place in matches]
+            self._check_tokenizer(db)
+            known = [match for example in examples_of(query) if (match := find_span(db, self.path, example))]
+            matches = self._archive.current(db, config).search(pattern, top, min_score, method, known=known)
+            recordings = {number: find_recording(db, self.path, number) for number in {m.recording for m in matches}}
+            return [Hit(recordings[number], *place) for number, *place in matches]
+
+    def _check_tokenizer(self, db: sqlite3.Connection) -> None:
+        if (self.tokenizer.fingerprint,) != db.execute("SELECT fingerprint FROM about").fetchone():
+            raise InputError(f"{self.path}: has been rebuilt with another model since it was opened; open it again")
+
+    def _projection(self, writer: Writer | None) -> Projection:
+        """The index's own. The writer stores the model's if there is none, and hands it to the other processes."""
+        tokenizer, projection = self.tokenizer, None
+        if writer:
+            self._check_tokenizer(writer.db)
+            projection = catalogue.read_projection(writer.db) or tokenizer.projection
+            writer.keep(projection)
+        return cast(Projection, self._team.gather(projection)[0])
 
     def _create(self) -> None:
-        name = self._model or "pint"
+        name = self._model or DEFAULT_MODEL
         if self.path.is_file() or any(self.path.glob("*")):
             raise InputError(f"{self.path}: is not an index, and a new one needs a new or empty folder")
         model = load_model(name)

@@ -1,6 +1,5 @@
 """From recordings to an index's entries, in one process or many."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,23 +7,17 @@ from typing import Literal, TypeAlias
 
 from paratok.errors import AudioError
 from paratok.inference.jobs import tokenize_clips
+from paratok.inference.projection import Projection
 from paratok.inference.team import Team
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.clips import Clip, Clips
 from paratok.retrieval.catalogue import Entry, transaction
 from paratok.retrieval.inbox import Inbox
-from paratok.retrieval.recording import AudioFile, DatasetRow
-from paratok.retrieval.writer import Writer
+from paratok.retrieval.recording import AudioFile, DatasetRow, canonical
+from paratok.retrieval.writer import Writer, has_sketch
 
 Outcome: TypeAlias = Literal["indexed", "unchanged"]
 Step: TypeAlias = Outcome | AudioError
-
-
-def canonical(path: Path) -> Path:
-    """Absolute, with linked folders resolved. A linked file keeps its own name, which is the one that people know."""
-    if os.path.isdir(path):  # noqa: PTH112
-        return Path(os.path.realpath(path))
-    return Path(os.path.realpath(path.parent), path.name)
 
 
 def sift(writer: Writer, paths: Iterable[Path]) -> Generator[Step, None, dict[str, AudioFile]]:
@@ -51,6 +44,7 @@ class Intake:
     clips: Clips
     files: dict[str, AudioFile]  # of the clips that are not a dataset's rows
     inbox: Inbox
+    projection: Projection
 
     def run(self, team: Team, writer: Writer | None) -> Iterator[Step]:
         """Entries reach the catalogue in the order of the clips, so the index is the same from any team."""
@@ -87,13 +81,13 @@ class Intake:
                 return True
             return False
 
-        for clip, tokens in tokenize_clips(self.tokenizer, filter(is_new, clips)):
+        for clip, tokens in tokenize_clips(self.tokenizer, filter(is_new, clips), projection=self.projection):
             if isinstance(tokens, AudioError):
                 yield tokens
             elif not (file := self._file(clip)).held_still():
                 yield AudioError(f"{file.path}: changed while it was being read; index it again")
             else:
-                yield Entry.of(file, tokens.ids, tokens.duration)
+                yield Entry.of(file, tokens)
         yield from ready
 
     def _file(self, clip: Clip) -> AudioFile:
@@ -101,4 +95,4 @@ class Intake:
 
     def _has(self, file: AudioFile) -> bool:
         with transaction(self.folder) as db:
-            return bool(db.execute("SELECT 1 FROM recordings WHERE path = ?", (bytes(file.path),)).fetchone())
+            return has_sketch(db, file)

@@ -1,7 +1,7 @@
 """What is searched for: a sequence of states, each with a cost for every code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from paratok.processing.tokens import run_lengths
 COST_IN_NATS = 9.0  # About how far the median code's log-posterior lies below the best.
 PSEUDO_COUNT = 10  # For each code, so that a tiny archive's counts change little.
 RAREST = 0.2  # Of the mean count, so that an unused code gets no great advantage.
+LONGEST_GAP = 10  # Frames of silence that can be part of a word. Features are compared without longer pauses.
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """One state for each run of the query."""
+    """One state for each run of the query and, if it was spoken, its features."""
 
     costs: np.ndarray  # (states, codes), from 0 for the code that was heard to 1 for an unrelated one
     frames: np.ndarray  # (states,) how long each lasted
+    features: np.ndarray | None = None  # (steps, width): without long pauses, and with long runs shortened
+    typed: bool = False
 
     @classmethod
     def empty(cls, codes: int) -> "Pattern":
@@ -26,14 +29,19 @@ class Pattern:
         return cls(np.empty((0, codes), np.float32), np.empty(0))
 
     @classmethod
-    def from_logits(cls, logits: np.ndarray, silence_ids: Sequence[int] = ()) -> "Pattern":
-        """From a query's (frames, codes) logits, without the silence at either end."""
+    def from_logits(
+        cls, logits: np.ndarray, silence_ids: Sequence[int] = (), features: np.ndarray | None = None, trim: bool = True
+    ) -> "Pattern":
+        """From a query's (frames, codes) logits, by default without the silence at either end."""
         spoken = np.flatnonzero(~np.isin(logits.argmax(1), silence_ids))
         if not len(spoken):
             return cls.empty(logits.shape[1])
-        logits = logits[spoken[0] : spoken[-1] + 1]
-        _, frames = run_lengths(logits.argmax(1))
-        return cls(code_costs(np.add.reduceat(logits, np.cumsum(frames) - frames)), frames)
+        kept = slice(spoken[0], spoken[-1] + 1) if trim else slice(None)
+        codes, frames = run_lengths(logits[kept].argmax(1))
+        if features is not None:
+            is_pause = np.isin(codes, silence_ids) & (frames > LONGEST_GAP) & trim
+            features = features[kept][_spread(frames, steadied(frames) * ~is_pause)]
+        return cls(code_costs(np.add.reduceat(logits[kept], np.cumsum(frames) - frames)), frames, features)
 
     @classmethod
     def average(cls, examples: Sequence["Pattern"]) -> "Pattern":
@@ -42,7 +50,10 @@ class Pattern:
         if len(examples) == 1:
             return examples[0]
         anchor = examples[(len(examples) - 1) // 2]
-        return cls(code_costs(-np.sum([example.warped_to(anchor) for example in examples], axis=0)), anchor.frames)
+        costs = code_costs(-np.sum([example.warped_to(anchor) for example in examples], axis=0))
+        spoken = sorted((example.features for example in examples if example.features is not None), key=len)
+        features = np.mean([warp(own, spoken[(len(spoken) - 1) // 2]) for own in spoken], axis=0) if spoken else None
+        return cls(costs, anchor.frames, features, all(example.typed for example in examples))
 
     def warped_to(self, anchor: "Pattern") -> np.ndarray:
         """For each state of the anchor, the mean costs of the states that align to it."""
@@ -60,7 +71,7 @@ class Pattern:
         smoothed = np.maximum(counts + PSEUDO_COUNT, RAREST * (counts.mean() + PSEUDO_COUNT))
         costs = code_costs(-self.costs - np.log(smoothed) / COST_IN_NATS)
         costs[np.arange(len(self)), self.codes] = 0  # an exact match still scores 1
-        return Pattern(costs, self.frames)
+        return replace(self, costs=costs)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -83,3 +94,25 @@ def code_costs(logits: np.ndarray) -> np.ndarray:
     """
     gaps = logits.max(1, keepdims=True) - logits
     return np.minimum(gaps / np.maximum(np.median(gaps, axis=1, keepdims=True), 1e-6), 1).astype(np.float32)
+
+
+def steadied(frames: np.ndarray) -> np.ndarray:
+    """The steps that runs of these lengths get among the features: a drawn-out vowel is not more of a word."""
+    return np.rint(np.sqrt(2 * frames)).astype(np.int64)
+
+
+def _spread(frames: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """That many evenly spread frames from each run."""
+    runs = zip(frames.cumsum() - frames, frames, steps, strict=True)
+    return np.concatenate([start + (2 * np.arange(count) + 1) * length // (2 * count) for start, length, count in runs])
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def warp(example: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+    """For each frame of the anchor, the mean of the example's frames that DTW aligns to it."""
+    ours, theirs = dtw_path(1 - np.einsum("iw,jw->ij", unit(anchor), unit(example))).T
+    firsts = np.flatnonzero(np.diff(ours, prepend=-1))
+    return np.add.reduceat(example[theirs], firsts) / np.diff(firsts, append=len(ours))[:, None].astype(np.float32)

@@ -1,8 +1,10 @@
-"""Queries: a recording or a marked span of one, or several examples of a term, encoded as a pattern."""
+"""Queries: a recording, a marked span of one, typed text, or several examples of a term, encoded as a pattern."""
 
 import os
 import re
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,23 +13,56 @@ from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE, read_audio
 from paratok.processing.clock import from_clock
 from paratok.processing.tokens import Tokens
+from paratok.processing.waveform import is_batch
 from paratok.retrieval.pattern import Pattern
+from paratok.retrieval.typed import Text, encode_text
 
 LONGEST_QUERY = 60.0  # seconds
 CONTEXT = 3.0  # Seconds on each side of a span that are encoded with it.
 PADDING = 0.2  # Seconds of zeros on each side of a query that has no context.
 SPEEDS = (1.0, 0.89, 1.12)
+SHORTEST_SPEECH = 0.08  # seconds
+TOGETHER = 64  # queries that are read and encoded at a time
 
 _TIME = r"(?:\d+:){0,2}(?:\d+\.?\d*|\.\d+)"
 _SPAN = re.compile(rf"(?:npt:)?\s*(?P<start>{_TIME})?\s*(?:,\s*(?P<end>{_TIME})\s*)?")
 
 
+class Excerpt(NamedTuple):
+    """Samples to encode, and the seconds of them that are the query."""
+
+    samples: np.ndarray
+    start: float
+    end: float
+
+
 def encode_query(tokenizer: Tokenizer, query: Any, sampling_rate: int | None = None) -> Pattern:
-    """`query` is whatever `read_audio` takes, or "path#t=start,end", or a list of examples of one term."""
-    examples = query if isinstance(query, list) else [query]
-    if not examples:
-        raise InputError("a query needs at least one example")
-    return Pattern.average([_encode_example(tokenizer, example, sampling_rate) for example in examples])
+    """`query` is whatever `read_audio` takes, or "path#t=start,end", or `Text`, or a list of examples of one term."""
+    (pattern,) = encode_queries(tokenizer, [query], sampling_rate)
+    if isinstance(pattern, InputError):
+        raise pattern
+    return pattern
+
+
+def encode_queries(
+    tokenizer: Tokenizer, queries: Iterable[Any], sampling_rate: int | None = None
+) -> Iterator[Pattern | InputError]:
+    """One result a query, in order; a bad query gives its error. Their sound is encoded in shared batches."""
+    waiting = iter(queries)
+    while some := list(islice(waiting, TOGETHER)):
+        read = [_read_query(tokenizer, query, sampling_rate) for query in some]
+        spoken = [e for query in read if isinstance(query, list) for e in query if isinstance(e, list)]
+        audio = [excerpt.samples for example in spoken for excerpt in example]
+        encoded = iter(tokenizer(audio, SAMPLING_RATE, features=True, logits=True))
+        for query in read:
+            if isinstance(query, InputError):
+                yield query
+            else:
+                yield Pattern.average([e if isinstance(e, Pattern) else _spoken(tokenizer, e, encoded) for e in query])
+
+
+def examples_of(query: Any) -> list[Any]:
+    return list(query) if is_batch(query) else [query]
 
 
 def parse_span(query: str) -> tuple[str, float, float | None]:
@@ -44,7 +79,20 @@ def parse_span(query: str) -> tuple[str, float, float | None]:
     return path, start, end
 
 
-def _encode_example(tokenizer: Tokenizer, example: Any, sampling_rate: int | None) -> Pattern:
+def _read_query(
+    tokenizer: Tokenizer, query: Any, sampling_rate: int | None
+) -> list[Pattern | list[Excerpt]] | InputError:
+    """Each typed example as its pattern, and each spoken one as its excerpts."""
+    try:
+        return [
+            encode_text(tokenizer, example) if isinstance(example, Text) else _read_example(example, sampling_rate)
+            for example in examples_of(query)
+        ] or InputError("a query needs at least one example")
+    except InputError as error:
+        return error
+
+
+def _read_example(example: Any, sampling_rate: int | None) -> list[Excerpt]:
     named = isinstance(example, str | os.PathLike)
     name = os.fspath(example) if named else "query"
     source, start, end = parse_span(name) if named else (example, 0.0, None)
@@ -58,26 +106,42 @@ def _encode_example(tokenizer: Tokenizer, example: Any, sampling_rate: int | Non
         )
     if length <= 0 < start:
         raise AudioError(f"{printable(name)}: the recording ends before the span starts")
-    if not named or source == name:
-        return _encode_alone(tokenizer, audio)
-    if not audio[round(before * SAMPLING_RATE) : round((before + length) * SAMPLING_RATE)].any():
-        return Pattern.empty(tokenizer.codebook_size)
-    return _frames(tokenizer, tokenizer(audio, SAMPLING_RATE, logits=True), before, before + length)
-
-
-def _encode_alone(tokenizer: Tokenizer, audio: np.ndarray) -> Pattern:
-    """A word without context is easily misheard, so it is padded and heard at three speeds."""
+    marked = audio[round(before * SAMPLING_RATE) : round((before + length) * SAMPLING_RATE)]
+    if not marked.size or not np.ptp(marked):
+        return []
+    if named and source != name and len(audio) - len(marked) > SHORTEST_SPEECH * SAMPLING_RATE:
+        return [Excerpt(audio, before, before + length)]
+    # A word without context is easily misheard, so it is padded and heard at three speeds.
     audio = np.trim_zeros(audio)
-    if len(audio) < tokenizer.config.receptive_field or not np.ptp(audio):
+    versions = (read_audio(audio - audio.mean(), round(SAMPLING_RATE * speed)) for speed in SPEEDS)
+    return [
+        Excerpt(np.pad(v, round(PADDING * SAMPLING_RATE)), PADDING, PADDING + len(v) / SAMPLING_RATE) for v in versions
+    ]
+
+
+def _spoken(tokenizer: Tokenizer, excerpts: list[Excerpt], encoded: Iterator[Tokens]) -> Pattern:
+    versions = [_marked(excerpt, next(encoded), tokenizer.config.silence_ids or []) for excerpt in excerpts]
+    if 2 * sum(map(bool, map(len, versions))) <= len(versions):  # most of them must hold speech
         return Pattern.empty(tokenizer.codebook_size)
-    versions = [read_audio(audio - audio.mean(), round(SAMPLING_RATE * speed)) for speed in SPEEDS]
-    heard = tokenizer(
-        [np.pad(version, round(PADDING * SAMPLING_RATE)) for version in versions], SAMPLING_RATE, logits=True
-    )
-    return Pattern.average([_frames(tokenizer, tokens, PADDING, tokens.duration - PADDING) for tokens in heard])
+    return Pattern.average(versions)
 
 
-def _frames(tokenizer: Tokenizer, tokens: Tokens, start: float, end: float) -> Pattern:
-    assert tokens.logits is not None
-    logits = tokens.logits[round(start * tokens.frame_rate) : round(end * tokens.frame_rate)]
-    return Pattern.from_logits(logits, tokenizer.config.silence_ids or [])
+def _marked(excerpt: Excerpt, tokens: Tokens, silence_ids: list[int]) -> Pattern:
+    assert tokens.logits is not None and tokens.features is not None
+    span = slice(round(excerpt.start * tokens.frame_rate), round(excerpt.end * tokens.frame_rate))
+    logits, features = tokens.logits[span], tokens.features[span]
+    spoken = np.flatnonzero(~np.isin(tokens.ids[span], silence_ids))
+    if len(spoken) < SHORTEST_SPEECH * tokens.frame_rate:
+        return Pattern.empty(logits.shape[1])
+    hop = round(SAMPLING_RATE / tokens.frame_rate)
+    loud = _loud_frames(excerpt.samples[span.start * hop :][: len(logits) * hop].reshape(-1, hop), spoken)
+    if 2 * len(spoken) < len(loud):  # The model took most of the word for silence, but its features still hold it.
+        return Pattern.from_logits(logits[loud], silence_ids, features[loud], trim=False)
+    return Pattern.from_logits(logits, silence_ids, features)
+
+
+def _loud_frames(frames: np.ndarray, spoken: np.ndarray) -> np.ndarray:
+    """From the first to the last frame that is about as loud as the spoken ones, and well above the background."""
+    power = frames.var(1)
+    loud = np.flatnonzero(power > max(power[spoken].max() / 10, 10 * np.quantile(power, 0.1)))
+    return np.arange(loud[0], loud[-1] + 1) if len(loud) and 2 * len(loud) > loud[-1] - loud[0] else loud[:0]

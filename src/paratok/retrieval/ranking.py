@@ -1,22 +1,24 @@
 """From a pattern and some shards to the best matches."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-import numba
 import numpy as np
 
 from paratok.errors import InputError
+from paratok.inference.projection import Projection, sketch_step
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
-from paratok.retrieval.align import Aligner
+from paratok.processing.tokens import Tokens
+from paratok.retrieval.background import Background
+from paratok.retrieval.calibration import THRESHOLD
 from paratok.retrieval.jaccard import Jaccard
 from paratok.retrieval.pattern import Pattern
+from paratok.retrieval.scoring import Found, Scorer, apart
 from paratok.retrieval.shard import Shard, StoredRuns, has_room
 
 Method = Literal["align", "jaccard"]
 
-MIN_SCORES = {"align": 0.89, "jaccard": 0.5}  # for a model that states no threshold of its own
-REFERENCE_RUNS = 300_000  # The size of archive, some five hours, for which a threshold is stated.
 CANDIDATES = 20_000  # Blocks that a search aligns, over all shards.
 
 
@@ -26,90 +28,22 @@ class Match(NamedTuple):
     end: float
     score: float
 
-
-def rank(
-    pattern: Pattern,
-    shards: Sequence[Shard],
-    config: TokenizerConfig,
-    top: int = 10,
-    min_score: float | None = None,
-    method: Method = "align",
-    candidates: int | None = CANDIDATES,
-) -> list[Match]:
-    """The best matches, best first, none overlapping another. `candidates=None` aligns everything."""
-    floor = threshold(config, method, shards) if min_score is None else min_score
-    if method not in MIN_SCORES or top < 1 or not 0 <= floor <= 1:
-        raise InputError("method must be align or jaccard, top at least 1, and min_score from 0 to 1")
-    if not len(pattern) or not shards:
-        return []
-    share = None if candidates is None else max(candidates // len(shards), 4 * top)
-    scorer = (
-        Aligner(pattern.against(_code_counts(shards, pattern)), config.frame_rate, share)
-        if method == "align"
-        else Jaccard(pattern)
-    )
-    best: list[tuple[float, Shard, int, int]] = []
-    for shard in shards:
-        found = scorer(shard, float(floor))
-        found = _apart(found[np.argsort(-found[:, 2], kind="stable")], len(shard.codes), top)
-        best += [(score, shard, int(start), int(end)) for start, end, score in found.tolist()]
-        best = sorted(best, key=lambda match: -match[0])[:top]
-        if len(best) == top:
-            floor = best[-1][0]
-    places = [(*shard.locate(start, end), score) for score, shard, start, end in best]
-    return [
-        Match(number, start / config.frame_rate, end / config.frame_rate, score) for number, start, end, score in places
-    ]
+    def overlaps(self, other: "Match") -> bool:
+        return self.recording == other.recording and self.start < other.end and other.start < self.end
 
 
-def threshold(config: TokenizerConfig, method: Method, shards: Sequence[Shard]) -> float:
-    """The default min_score: the model's own where it has one, moved to suit the archive's size."""
-    if method != "align":
-        return MIN_SCORES["jaccard"]
-    stated = MIN_SCORES["align"] if config.min_score is None else config.min_score
-    return max(1 - (1 - stated) * leeway(shards), 0)
+class Archive:
+    """Shards that are searched together. `projection` is the one that made their sketches, if any has one."""
 
+    def __init__(self, shards: Sequence[Shard], config: TokenizerConfig, projection: Projection | None = None) -> None:
+        self.shards, self.config, self.projection = shards, config, projection
 
-def leeway(shards: Sequence[Shard]) -> float:
-    """The cost of the best chance match, relative to the reference size. It halves in 100 times the runs."""
-    size = sum(len(shard.codes) for shard in shards) / REFERENCE_RUNS
-    return float(np.clip(size, 0.01, 100) ** -0.15)
-
-
-def _code_counts(shards: Sequence[Shard], pattern: Pattern) -> np.ndarray:
-    counts = np.zeros(pattern.costs.shape[1])
-    for shard in shards:
-        counts[: len(shard.code_counts)] += shard.code_counts
-    return counts
-
-
-@numba.njit(cache=True, nogil=True)
-def _apart(found: np.ndarray, runs: int, top: int) -> np.ndarray:
-    """The first `top` of the (start, end, score) rows that overlap no earlier one that was kept."""
-    taken, kept = np.zeros(runs, np.bool_), 0
-    for row in found:
-        span = taken[int(row[0]) : int(row[1])]
-        if kept < top and not span.any():
-            span[:] = True
-            found[kept] = row
-            kept += 1
-    return found[:kept]
-
-
-class TokenArchive:
-    """Token arrays in memory, searched just as an index is. Recordings are numbered from 0 in the order given."""
-
-    def __init__(self, recordings: Iterable[np.ndarray], config: TokenizerConfig) -> None:
-        self.config = config
-        groups: list[dict[int, StoredRuns]] = []
-        size = 0
-        for number, runs in enumerate(map(StoredRuns.from_frames, recordings)):
-            if not groups or not has_room(size, len(runs.codes)):
-                groups.append({})
-                size = 0
-            groups[-1][number] = runs
-            size += len(runs.codes)
-        self.shards = [Shard.pack(group) for group in groups]
+    @cached_property
+    def parts(self) -> list[tuple[list[Shard], Background]]:
+        """Shards with sketches and those without are scored and calibrated apart."""
+        groups = ([shard for shard in self.shards if (shard.sketch is None) == bare] for bare in (False, True))
+        step = sketch_step(self.config.frame_rate)
+        return [(shards, Background(shards, self.config.codebook_size, step)) for shards in groups if shards]
 
     def search(
         self,
@@ -118,5 +52,68 @@ class TokenArchive:
         min_score: float | None = None,
         method: Method = "align",
         candidates: int | None = CANDIDATES,
+        known: Sequence[Match] = (),
     ) -> list[Match]:
-        return rank(pattern, self.shards, self.config, top, min_score, method, candidates)
+        """The best matches, best first, none overlapping another. `candidates=None` compares everything.
+
+        `known` are the places that the query itself was marked at, which come first.
+        """
+        floor = THRESHOLD if min_score is None else min_score
+        if method not in ("align", "jaccard") or top < 1 or not 0 <= floor <= 1:
+            raise InputError("method must be align or jaccard, top at least 1, and min_score from 0 to 1")
+        if not len(pattern) or not self.shards:
+            return []
+        if method == "jaccard":
+            found = self._overlaps(pattern, top + len(known), floor)
+        else:
+            found = [
+                match
+                for shards, background in self.parts
+                for match in Scorer(pattern, self.config, self.projection, background).best(
+                    shards, top + len(known), candidates
+                )
+            ]
+        rate = self.config.frame_rate
+        matches = [Match(number, start / rate, end / rate, score) for number, start, end, score in found]
+        own = [match for place, match in enumerate(known) if not any(map(match.overlaps, known[:place]))]
+        others = (match for match in matches if match.score >= floor and not any(map(match.overlaps, own)))
+        return [*own, *sorted(others, key=lambda match: -match.score)][:top]
+
+    def _overlaps(self, pattern: Pattern, top: int, floor: float) -> list[Found]:
+        scorer, best = Jaccard(pattern), list[Found]()
+        for shard in self.shards:
+            found = scorer(shard, float(floor))
+            found = found[np.argsort(-found[:, 2], kind="stable")]
+            found = found[apart(found[:, :2].astype(np.int64), top)]
+            slots, frames = shard.place(found[:, :2].astype(np.int64))
+            best += zip(shard.recordings[slots].tolist(), *frames.T.tolist(), found[:, 2].tolist(), strict=True)
+            best = sorted(best, key=lambda match: -match[3])[:top]
+            if len(best) == top:
+                floor = best[-1][3]
+        return best
+
+
+class TokenArchive(Archive):
+    """Tokens in memory, searched just as an index is. Recordings are numbered from 0 in the order given.
+
+    Each is an array of ids or, to be ranked on its features too, `Tokens` with the sketch that `projection` made.
+    """
+
+    def __init__(
+        self, recordings: Iterable[np.ndarray | Tokens], config: TokenizerConfig, projection: Projection | None = None
+    ) -> None:
+        groups: list[tuple[dict[int, StoredRuns], list]] = []
+        size = 0
+        for number, recording in enumerate(recordings):
+            ids, sketch = (recording.ids, recording.sketch) if isinstance(recording, Tokens) else (recording, None)
+            if projection and sketch is None:
+                raise InputError("with a projection, every recording needs the sketch that it made")
+            runs = StoredRuns.from_frames(ids)
+            if not groups or not has_room(size, len(runs.codes)):
+                groups.append(({}, []))
+                size = 0
+            groups[-1][0][number] = runs
+            groups[-1][1].append(sketch)
+            size += len(runs.codes)
+        shards = [Shard.pack(runs, sketches if projection else None) for runs, sketches in groups]
+        super().__init__(shards, config, projection)

@@ -1,51 +1,106 @@
 """Reading an index's folder."""
 
 import hashlib
+import os
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from paratok.errors import InputError
-from paratok.retrieval.catalogue import as_path, follow_move, pack_shard
-from paratok.retrieval.recording import Recording
+from paratok.inference.projection import BITS, sketch_step
+from paratok.modeling.configuration_tokenizer import TokenizerConfig
+from paratok.retrieval.catalogue import as_path, decompress, follow_move, is_current, read_projection
+from paratok.retrieval.query import parse_span
+from paratok.retrieval.ranking import Archive, Match
+from paratok.retrieval.recording import Recording, canonical
 from paratok.retrieval.shard import Shard
+
+ROW_BYTES = BITS // 8
 
 
 def shard_file(folder: Path, digest: str) -> Path:
     return folder / "shards" / f"{digest}.npy"
 
 
-def map_shard(folder: Path, digest: str) -> Shard | None:
-    """None if the file is missing or damaged. The kernels check no bounds, so no byte is trusted unchecked."""
+def sketch_file(folder: Path, digest: str) -> Path:
+    return folder / "sketches" / f"{digest}.bits"
+
+
+def map_file(path: Path) -> memoryview | None:
     try:  # Arrow's maps, unlike Python's, hold no file descriptor, and an index may have thousands.
-        with pa.memory_map(str(shard_file(folder, digest))) as file:
-            content = memoryview(file.read_buffer()).toreadonly()
+        with pa.memory_map(str(path)) as file:
+            return memoryview(file.read_buffer()).toreadonly()
     except FileNotFoundError:
         return None
-    return Shard.view(content) if hashlib.sha256(content).hexdigest() == digest else None
 
 
-class ShardCache:
-    """Maps and checks each shard file once, when a search first needs it."""
+def map_whole(path: Path) -> memoryview | None:
+    """A file that is named by its hash, or None if it is missing or damaged."""
+    content = map_file(path)
+    return content if content is not None and hashlib.sha256(content).hexdigest() == path.stem else None
+
+
+def map_sketch(folder: Path, digest: str, rows: int) -> np.ndarray:
+    """Only its size is checked: any bits are safe to compare, and hashing them would take most of a search."""
+    content = map_file(path := sketch_file(folder, digest))
+    if content is None or len(content) != rows * ROW_BYTES:
+        raise InputError(f"{path}: is damaged or missing; index the recordings again, or run `paratok index {folder}`")
+    return np.frombuffer(content, np.uint8).reshape(rows, ROW_BYTES)
+
+
+def pack_shard(db: sqlite3.Connection, folder: Path, shard: int) -> Shard:
+    """From the catalogue, and from the shard's last file of sketches."""
+    rows = db.execute("SELECT id, tokens FROM recordings WHERE shard = ? ORDER BY id", (shard,))
+    runs = {number: decompress(tokens) for number, tokens in rows}
+    about = "SELECT sketched, sketch_digest, sketch_rows FROM shards WHERE id = ?"
+    sketched, digest, size = db.execute(about, (shard,)).fetchone() if is_current(db) else (False, None, 0)
+    if not sketched:
+        return Shard.pack(runs)
+    packed = map_sketch(folder, digest, size) if digest else np.empty((0, ROW_BYTES), np.uint8)
+    places = "SELECT first, rows, bits FROM sketches JOIN recordings ON recording = id WHERE shard = ? ORDER BY id"
+    sketches = [
+        packed[first : first + count] if bits is None else np.frombuffer(bits, np.uint8).reshape(-1, ROW_BYTES)
+        for first, count, bits in db.execute(places, (shard,))
+    ]
+    return Shard.pack(runs, sketches)
+
+
+class ArchiveCache:
+    """Maps and checks each shard's files once, when a search first needs them."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.mapped: dict[str, Shard] = {}
+        self.mapped: dict[tuple, Shard] = {}
+        self.archive: tuple[list[tuple], Archive] | None = None
 
-    def current(self, db: sqlite3.Connection) -> list[Shard]:
+    def current(self, db: sqlite3.Connection, config: TokenizerConfig) -> Archive:
         """The shards as this transaction sees them. One that has no file yet is packed in memory."""
-        digests = dict(db.execute("SELECT id, digest FROM shards ORDER BY id"))
-        self.mapped = {digest: self.mapped[digest] for digest in self.mapped.keys() & digests.values()}
-        return [self._map(digest) if digest else pack_shard(db, shard) for shard, digest in digests.items()]
+        sketches = "sketch_digest, sketch_rows" if is_current(db) else "NULL, NULL"
+        listed = db.execute(f"SELECT id, digest, {sketches} FROM shards ORDER BY id").fetchall()
+        if (kept := self.archive) and kept[0] == listed and all(digest for _, digest, _, _ in listed):
+            return kept[1]
+        self.mapped = {row: self.mapped.get(row) or self._map(*row[1:]) for row in listed if row[1]}
+        shards = [self.mapped.get(row) or pack_shard(db, self.folder, row[0]) for row in listed]
+        archive = Archive(shards, config, read_projection(db))
+        step = sketch_step(config.frame_rate)
+        for shard in shards:
+            if shard.sketch is not None and (
+                not archive.projection or len(shard.sketch) != shard.sketch_starts(step)[-1]
+            ):
+                raise sqlite3.DatabaseError("its sketches do not fit its tokens")
+        self.archive = listed, archive
+        return archive
 
-    def _map(self, digest: str) -> Shard:
-        shard = self.mapped.get(digest) or map_shard(self.folder, digest)
-        if shard is None:
-            raise InputError(
-                f"{shard_file(self.folder, digest)}: is damaged or missing; `paratok index {self.folder}` rebuilds it"
-            )
-        return self.mapped.setdefault(digest, shard)
+    def _map(self, digest: str, sketch_digest: str | None, rows: int) -> Shard:
+        """The kernels check no bounds, so no byte of the tokens is trusted unchecked."""
+        if (content := map_whole(path := shard_file(self.folder, digest))) is None:
+            raise InputError(f"{path}: is damaged or missing; `paratok index {self.folder}` rebuilds it")
+        return replace(
+            Shard.view(content), sketch=map_sketch(self.folder, sketch_digest, rows) if sketch_digest else None
+        )
 
 
 def read_recordings(db: sqlite3.Connection, folder: Path, clause: str, *values: int) -> list[Recording]:
@@ -59,3 +114,19 @@ def find_recording(db: sqlite3.Connection, folder: Path, number: int) -> Recordi
     if not (found := read_recordings(db, folder, clause, number)):
         raise sqlite3.DatabaseError("a recording's entry is unreadable")
     return found[0]
+
+
+def find_span(db: sqlite3.Connection, folder: Path, example: object) -> Match | None:
+    """Where an example is, if it is a span of a recording that the index holds unchanged."""
+    if not isinstance(example, str | os.PathLike):
+        return None
+    name, start, end = parse_span(os.fspath(example))
+    if name == os.fspath(example):
+        return None
+    path, home = canonical(Path(name)), as_path(db.execute("SELECT home FROM about").fetchone()[0])
+    for stored in path, Path(os.path.normpath(home / os.path.relpath(path, folder))) if home != folder else path:
+        for (number,) in db.execute("SELECT id FROM recordings WHERE path = ?", (bytes(stored),)):
+            recording = find_recording(db, folder, number)
+            if recording.path == path and not recording.fault():
+                return Match(number, start, min(end or recording.duration, recording.duration), 1.0)
+    return None

@@ -1,6 +1,7 @@
 """What an index knows of an audio file, and whether that still holds."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,13 @@ from paratok.errors import AudioError
 from paratok.processing.clips import Clip
 
 DATASET = "dataset:"  # starts the name of a dataset's row
+
+
+def canonical(path: Path) -> Path:
+    """Absolute, with linked folders resolved. A linked file keeps its own name, which is the one that people know."""
+    if os.path.isdir(path):  # noqa: PTH112
+        return Path(os.path.realpath(path))
+    return Path(os.path.realpath(path.parent), path.name)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,28 @@
-"""Changing an index's folder. The catalogue holds the truth; shard files are derived from it, and never edited."""
+"""Changing an index's folder. The catalogue says what it holds; the files that it names are never edited."""
 
 import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import filelock
+import numpy as np
 
 from paratok.errors import InputError
-from paratok.retrieval.catalogue import Entry, as_path, follow_move, pack_shard, transaction
-from paratok.retrieval.reader import map_shard, shard_file
+from paratok.inference.projection import Projection
+from paratok.retrieval.catalogue import UPGRADE, Entry, as_path, follow_move, is_current, transaction
+from paratok.retrieval.reader import ROW_BYTES, map_whole, pack_shard, shard_file, sketch_file
 from paratok.retrieval.recording import AudioFile
 from paratok.retrieval.shard import has_room
 
 COMMIT_INTERVAL = 1.0  # Seconds. A commit for each short file would wait on the disk longer than on the model.
+IN_SHARD = "SELECT id FROM recordings WHERE shard = ?"
 
 
 @contextmanager
@@ -43,13 +49,24 @@ class Writer:
         db.execute("PRAGMA secure_delete = ON")  # removed speech leaves no tokens behind
 
     def check(self) -> None:
-        """Refuses a damaged catalogue, and marks damaged shard files to be packed again."""
+        """Refuses a damaged catalogue, and upgrades an old one. A shard with a damaged file is packed again."""
         (verdict,) = self.db.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-        for digest in self._digests():
-            if map_shard(self.folder, digest) is None:
-                self.db.execute("UPDATE shards SET digest = NULL WHERE digest = ?", (digest,))
+        if not is_current(self.db):
+            self.db.executescript(UPGRADE)
+        for shard, digest, sketch in self.db.execute("SELECT id, digest, sketch_digest FROM shards").fetchall():
+            if digest and map_whole(shard_file(self.folder, digest)) is None:
+                self.db.execute("UPDATE shards SET digest = NULL WHERE id = ?", (shard,))
+            if sketch and map_whole(sketch_file(self.folder, sketch)) is None:  # only the audio can bring it back
+                self.db.execute("UPDATE shards SET sketched = 0, sketch_digest = NULL WHERE id = ?", (shard,))
+                self.db.execute(f"DELETE FROM sketches WHERE recording IN ({IN_SHARD})", (shard,))
+        self.db.commit()
+
+    def keep(self, projection: Projection) -> None:
+        self.db.execute(
+            "UPDATE about SET projection = ? WHERE projection IS NULL", (zlib.compress(projection.serialize()),)
+        )
         self.db.commit()
 
     def follow_move(self) -> None:
@@ -62,17 +79,17 @@ class Writer:
             self.db.commit()
 
     def knows(self, file: AudioFile) -> bool:
-        """Whether the file's tokens are in the index already. A file that was only touched or renamed is noted anew."""
+        """Whether the file's tokens and sketch are in the index. One that was only touched or renamed is noted anew."""
         path = bytes(file.path)
         entry = self.db.execute("SELECT size, changed FROM recordings WHERE path = ?", (path,)).fetchone()
         if entry == (file.size, file.changed):
-            return True
+            return has_sketch(self.db, file)
         twin = self._twin(file)
         if twin is not None:
             self.db.execute("DELETE FROM recordings WHERE path = ? AND id != ?", (path, twin))
             self.db.execute("UPDATE recordings SET path = ?, changed = ? WHERE id = ?", (path, file.changed, twin))
             self._commit_if_due()
-        return twin is not None
+        return twin is not None and has_sketch(self.db, file)
 
     def _twin(self, file: AudioFile) -> int | None:
         """The entry with this file's bytes and either its path or a path that is gone."""
@@ -86,13 +103,17 @@ class Writer:
 
     def put(self, entry: Entry) -> None:
         """Adds a recording, in place of any at its path."""
-        shard, size = self.db.execute("SELECT max(id), runs FROM shards").fetchone()
-        if shard is None or not has_room(size, entry.runs):
+        shard, size, sketched = self.db.execute("SELECT max(id), runs, sketched FROM shards").fetchone()
+        if not sketched or not has_room(size, entry.runs):
             self.pack()
             shard = (shard or 0) + 1
         self.db.execute("DELETE FROM recordings WHERE path = ?", (entry.path,))
-        self.db.execute("INSERT OR IGNORE INTO shards VALUES (?, 0, NULL)", (shard,))
-        self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*entry[:5], shard, *entry[5:]))
+        self.db.execute("INSERT OR IGNORE INTO shards (id, runs, sketched) VALUES (?, 0, 1)", (shard,))
+        row = *entry[:5], shard, entry.runs, entry.tokens
+        number = self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        self.db.execute(
+            "INSERT INTO sketches VALUES (?, NULL, ?, ?)", (number, len(entry.sketch) // ROW_BYTES, entry.sketch)
+        )
         self._commit_if_due()
 
     def under(self, path: Path) -> set[int]:
@@ -106,22 +127,35 @@ class Writer:
         self.db.executemany("DELETE FROM recordings WHERE id = ?", zip(numbers, strict=True))
 
     def pack(self) -> None:
-        """Commits, writes the file of each shard that has changed, and deletes the files that are out of date."""
+        """Commits, writes the files of each shard that has changed, and deletes the files that are out of date."""
         self.db.commit()
-        # A commit waits for every search in progress, so none can still be about to open one of these.
-        current = {shard_file(self.folder, digest) for digest in self._digests()}
-        for file in set(self.folder.glob("shards/*.npy")) - current:
-            with suppress(PermissionError):  # Windows keeps a file that is mapped; a later run deletes it
-                file.unlink()
-        for (shard,) in self.db.execute("SELECT id FROM shards WHERE digest IS NULL").fetchall():
-            content = pack_shard(self.db, shard).serialize()
-            digest = hashlib.sha256(content).hexdigest()
-            _write_durably(shard_file(self.folder, digest), content)
-            self.db.execute("UPDATE shards SET digest = ? WHERE id = ?", (digest, shard))
+        self._sweep()
+        for (number,) in self.db.execute("SELECT id FROM shards WHERE digest IS NULL").fetchall():
+            shard = pack_shard(self.db, self.folder, number)
+            digest = _store(partial(shard_file, self.folder), shard.serialize())
+            self.db.execute("UPDATE shards SET digest = ? WHERE id = ?", (digest, number))
+            if shard.sketch is not None:
+                self._move_sketches(number, shard.sketch)
             self.db.commit()
+            self._sweep()
 
-    def _digests(self) -> list[str]:
-        return [digest for (digest,) in self.db.execute("SELECT digest FROM shards WHERE digest IS NOT NULL")]
+    def _move_sketches(self, shard: int, sketch: np.ndarray) -> None:
+        about = _store(partial(sketch_file, self.folder), sketch.tobytes()), len(sketch), shard
+        self.db.execute("UPDATE shards SET sketch_digest = ?, sketch_rows = ? WHERE id = ?", about)
+        sizes = f"SELECT recording, rows FROM sketches WHERE recording IN ({IN_SHARD}) ORDER BY recording"
+        numbers, rows = zip(*self.db.execute(sizes, (shard,)), strict=True)
+        # Deleted and inserted again, as SQLite would not give back the room that shrunken rows leave.
+        self.db.execute(f"DELETE FROM sketches WHERE recording IN ({IN_SHARD})", (shard,))
+        places = zip(numbers, accumulate(rows, initial=0), rows, strict=False)
+        self.db.executemany("INSERT INTO sketches VALUES (?, ?, ?, NULL)", places)
+
+    def _sweep(self) -> None:
+        """A commit waits for every search in progress, so none can still be about to open one of these files."""
+        current = {digest for row in self.db.execute("SELECT digest, sketch_digest FROM shards") for digest in row}
+        for file in [*self.folder.glob("shards/*.npy"), *self.folder.glob("sketches/*.bits")]:
+            if file.stem not in current:
+                with suppress(PermissionError):  # Windows keeps a file that is mapped; a later run deletes it
+                    file.unlink()
 
     def _commit_if_due(self) -> None:
         if time.monotonic() - self.committed >= COMMIT_INTERVAL:
@@ -129,9 +163,18 @@ class Writer:
             self.committed = time.monotonic()
 
 
-def _write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def has_sketch(db: sqlite3.Connection, file: AudioFile) -> bool:
+    found = db.execute("SELECT 1 FROM recordings JOIN sketches ON recording = id WHERE path = ?", (bytes(file.path),))
+    return bool(found.fetchone())
+
+
+def _store(place: Callable[[str], Path], content: bytes) -> str:
+    """Writes a file durably under its hash, and returns that. One that is there already may be in use, and stays."""
+    digest = hashlib.sha256(content).hexdigest()
+    if map_whole(path := place(digest)) is None:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    return digest

@@ -14,12 +14,11 @@ from torch.nn.functional import cross_entropy
 
 from paratok.errors import InputError
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
-from paratok.phonetics.states import SILENCE
+from paratok.phonetics.states import PLACES, SILENCE
 from paratok.training.groups import Pool, Timed
 from paratok.training.recipe import Recipe
 
 UNKNOWN = -1
-PLACES = {(True, False): "first", (False, False): "inner", (False, True): "last", (True, True): "whole"}
 SAMPLED_ROWS = 3000  # a corpus, for the statistics
 
 

@@ -88,6 +88,7 @@ class Data:
     cache_gigabytes: float = 20.0
     cache_precision: str = "auto"
     validation_groups: int = 32
+    projection_seconds: float = 0.0  # of PINT's batches, to fit search's projection on; with 0, the head gives it
     pairs: int = 48  # these last are for wav2tok 2.0: the words in a batch, in each process
     cut_share: float = 0.0  # of the words, heard without their context
     spectral_strength: float = 0.0  # of the augmentation of spectra; 1 is the usual

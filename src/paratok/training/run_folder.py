@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from paratok.errors import InputError
 from paratok.inference.checkpoints import quietly, save_small
+from paratok.inference.projection import save_projection
 from paratok.processing.files import atomic_output
 from paratok.processing.processor import WaveformProcessor
 from paratok.training.recipe import Recipe, load_recipe
@@ -107,6 +108,7 @@ class RunFolder:
                 else:
                     with quietly():
                         model.save_pretrained(draft)
+                    save_projection(model, draft)
                 WaveformProcessor().save_pretrained(draft)
             self.say(f"saved {self.path / f'stage-{stage}'}")
 

@@ -34,5 +34,6 @@ def draw_sample(model: Any, pools: Sequence[Pool], viewer: Viewer, seed: int) ->
 
 
 def mark_silence(model: Any, sample: Sample) -> None:
-    """The weights have changed, so a search threshold that was calibrated on the old ones goes."""
-    model.config.silence_ids, model.config.min_score = silent_codes(copy.deepcopy(model.head).cpu(), sample), None
+    """The weights have changed, so what was fitted to the old ones goes."""
+    model.config.code_phones = None
+    model.config.silence_ids, model.projection = silent_codes(copy.deepcopy(model.head).cpu(), sample), None

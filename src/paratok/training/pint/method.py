@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from paratok.evaluation.kmeans import Sample, fit_head
+from paratok.inference.projection import Projection
 from paratok.modeling.modeling_pint import PintModel
 from paratok.training.data import encoder_viewer, load_pools
 from paratok.training.phones import phone_set, phone_state_loss, state_codes
@@ -103,6 +104,21 @@ class Pint(Method):
         if stage.losses.phone_state:  # k-means in an earlier stage has cleared them
             self.config.code_states = list(self.state_codes)
         mark_silence(self.model, self.sample())
+        self.fit_projection()
+
+    @torch.no_grad()
+    def fit_projection(self) -> None:
+        """On batches as training draws them, so that search learns to overlook what augmentation changes."""
+        rng, wanted = np.random.default_rng(self.recipe.seed), self.recipe.data.projection_seconds
+        features, ids, seconds = [], [], 0.0
+        while seconds < wanted:
+            frames, logits = (tensor.cpu().numpy() for tensor in self.student(self.batch(0, rng).views))
+            spoken = ~np.isin(logits.argmax(1), self.config.silence_ids or [])
+            features.append(frames[spoken])
+            ids.append(logits.argmax(1)[spoken])
+            seconds += len(frames) / self.config.frame_rate
+        if sum(map(len, ids)) > 10 * self.config.feature_width:
+            self.model.projection = Projection.fit(np.concatenate(features), np.concatenate(ids))
 
     def fit_codebook(self) -> None:
         """k-means on the features, written into the head that the optimizer already holds."""

@@ -1,6 +1,7 @@
 """The model as training sees it: what is frozen, where its input enters, and its moving average."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ FRAME_UNIT = 128
 def frozen_parts(model: PintModel, depth: int | None) -> list[nn.Module]:
     if depth is None:
         return []
-    encoder = model.encoder
+    encoder: Any = model.encoder
     if model.config.on_whisper:  # its last norm is never used
         return [encoder.conv1, encoder.conv2, encoder.embed_positions, encoder.layer_norm, *encoder.layers[:depth]]
     stack = encoder.encoder

@@ -40,6 +40,7 @@ data:
   cache: runs/cache
   cache_gigabytes: 50
   validation_groups: 60
+  projection_seconds: 3000
 decoder_width: 128
 optimizer: muon
 small: true
@@ -54,3 +55,10 @@ stages:
     feature_dropout: 0.1
     masked_share: 0.05
     losses: {phone_state: 1, neighbours: 0.7}
+  b:
+    steps: 450
+    learning_rate: 5e-4
+    teacher_decay: 0.99
+    feature_dropout: 0.1
+    masked_share: 0.05
+    losses: {phone_state: 1, neighbours: 0.7, sdtw: 0.1, word: 0.1, id: 1, agreement: 1}

@@ -1,0 +1,96 @@
+"""The few directions of a model's features that tell words apart. An index keeps only their signs: the sketch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import load, save
+
+from paratok.processing.tokens import run_lengths
+
+FILE = "projection.safetensors"  # in a model's folder
+BITS = 88
+SKETCH_RATE = 25  # rows a second
+SHRINKAGE = 0.05  # of the scatter within classes, towards a sphere
+WHITENING = 0.2  # 0.5 would make every direction count the same
+# Codes that mark the edges of words, on a large encoder, are far more reliable than others, and count for more.
+TOKEN_WEIGHT, STRONG_TOKEN_WEIGHT = 0.15, 0.55
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    mean: np.ndarray  # (width,)
+    matrix: np.ndarray  # (width, BITS)
+    token_weight: float  # in a match's similarity; the sketch has the rest
+
+    @classmethod
+    def fit(cls, features: np.ndarray, ids: np.ndarray) -> "Projection":
+        """Linear discriminant analysis on frames of speech, in their order. It needs no labels.
+
+        A frame's class is its code and the code of the nearer neighbouring run. What varies within a class, such as the
+        voice, the channel and whether the word was cut out, is scaled down.
+        """
+        codes, lengths = run_lengths(ids)
+        run = np.repeat(np.arange(len(codes)), lengths)
+        is_early = 2 * (np.arange(len(ids)) - (lengths.cumsum() - lengths)[run]) < lengths[run]
+        neighbours = codes[(run + np.where(is_early, -1, 1)) % len(codes)]
+        _, classes, counts = np.unique(np.c_[ids, neighbours], axis=0, return_inverse=True, return_counts=True)
+        centred = (features - features.mean(0)).astype(np.float64)
+        means = np.zeros((len(counts), features.shape[1]))
+        np.add.at(means, classes, centred / counts[classes, None])
+        total = centred.T @ centred
+        within = total - (means.T * counts) @ means
+        spread, axes = np.linalg.eigh(within + SHRINKAGE * np.trace(total) / len(total) * np.eye(len(total)) + 1e-12)
+        sphered = axes / np.sqrt(spread.clip(1e-12))
+        gains, directions = np.linalg.eigh(sphered.T @ total @ sphered)
+        leading = (sphered @ directions / gains.clip(1e-6) ** WHITENING)[:, ::-1]
+        return cls._mixing(features.mean(0), leading, TOKEN_WEIGHT)
+
+    @classmethod
+    def of_head(cls, model: Any, mean: np.ndarray) -> "Projection":
+        """For a model that comes without one: the directions that its codes are told apart by."""
+        directions, _, _ = np.linalg.svd(head_weights(model), full_matrices=False)
+        strong = model.config.model_type == "pint" and any(" first" in name for name in model.config.code_states or [])
+        return cls._mixing(mean, directions, STRONG_TOKEN_WEIGHT if strong else TOKEN_WEIGHT)
+
+    @classmethod
+    def _mixing(cls, mean: np.ndarray, directions: np.ndarray, token_weight: float) -> "Projection":
+        """A rotation spreads the leading directions evenly over the bits."""
+        rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(BITS, BITS)))
+        leading = directions[:, :BITS]
+        return cls(mean.astype(np.float32), (leading @ rotation[: leading.shape[1]]).astype(np.float32), token_weight)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Through torch, since numpy's BLAS would start threads beside the model's."""
+        return (torch.from_numpy(features - self.mean) @ torch.from_numpy(self.matrix)).numpy()
+
+    def signs(self, features: np.ndarray) -> np.ndarray:
+        """(frames, BITS / 8): the packed signs of each frame together with the next."""
+        projected = self(features)
+        return np.packbits(projected + np.concatenate([projected[1:], projected[-1:]]) > 0, axis=1)
+
+    def serialize(self) -> bytes:
+        return save({name: np.asarray(value) for name, value in vars(self).items()})
+
+    @classmethod
+    def parse(cls, serialized: bytes) -> "Projection":
+        arrays = load(serialized)
+        return cls(arrays["mean"], arrays["matrix"], arrays["token_weight"].item())
+
+
+def head_weights(model: Any) -> np.ndarray:
+    """(width, codes): what each feature adds to each logit, less what it adds to all of them."""
+    weights = next(model.head.parameters()).float().numpy(force=True).T
+    return weights - weights.mean(1, keepdims=True)
+
+
+def save_projection(model: Any, folder: str | Path) -> None:
+    if projection := getattr(model, "projection", None):
+        (Path(folder) / FILE).write_bytes(projection.serialize())
+
+
+def sketch_step(frame_rate: float) -> int:
+    """Frames from one row of a sketch to the next."""
+    return max(round(frame_rate / SKETCH_RATE), 1)

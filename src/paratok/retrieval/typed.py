@@ -1,0 +1,72 @@
+"""Typed queries: from spelling to phones, and from phones to the states of a pattern."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice, product
+
+import numpy as np
+import torch
+
+from paratok.errors import InputError, printable
+from paratok.inference.projection import head_weights
+from paratok.inference.tokenizer import Tokenizer
+from paratok.phonetics import english, languages
+from paratok.phonetics.states import word_states
+from paratok.phonetics.text import normalise
+from paratok.retrieval.pattern import Pattern, code_costs, unit
+
+LONGEST_TEXT = 500  # characters
+VARIANTS = 4  # pronunciations of a phrase that are averaged
+PHONE_SECONDS = 0.08
+IN_SLASHES = re.compile(r"/([^/]+)/")
+
+
+@dataclass(frozen=True)
+class Text:
+    """A typed word or phrase. Between slashes, it is read as the IPA whatever the language."""
+
+    text: str
+    language: str = "en"
+
+    def pronunciations(self) -> list[tuple[tuple[str, ...], ...]]:
+        """Each as the phones of each word."""
+        if len(self.text) > LONGEST_TEXT:
+            raise InputError(f"a typed query has at most {LONGEST_TEXT} characters")
+        sounds = IN_SLASHES.fullmatch(self.text.strip())
+        if sounds or self.language.lower() == languages.IPA:
+            words = [
+                [languages.pronounce(word, languages.IPA)] for word in (sounds[1] if sounds else self.text).split()
+            ]
+        elif languages.is_english(self.language):
+            words = [[tuple(p.split()) for p in english.pronounce(word)] for word in normalise(self.text).split()]
+        elif any(map(str.isdigit, self.text)):
+            raise InputError("numbers are read only in English; spell them out")
+        else:
+            words = [[languages.pronounce(word, self.language)] for word in normalise(self.text).split()]
+        return list(islice(product(*words), VARIANTS))
+
+
+def encode_text(tokenizer: Tokenizer, text: Text) -> Pattern:
+    names = tokenizer.config.code_states or tokenizer.config.code_phones
+    try:
+        if not names:
+            raise InputError("this model's codes are not known as phones, so it needs a spoken example")
+        variants = [[state for word in words for state in word_states(names, word)] for words in text.pronunciations()]
+        if not all(variants):
+            raise InputError("has nothing to pronounce")
+    except InputError as error:
+        raise InputError(f"{printable(text.text[:60])}: {error}") from error
+    likeness, frames = _likeness(tokenizer), PHONE_SECONDS * tokenizer.frame_rate
+    patterns = []
+    for states in variants:
+        lengths = [max(round(frames / (2 if names[codes[0]][-1].isdigit() else 1.3)), 1) for codes in states]
+        patterns.append(
+            Pattern(code_costs(np.stack([likeness[codes].max(0) for codes in states])), np.array(lengths), typed=True)
+        )
+    return Pattern.average(patterns)
+
+
+def _likeness(tokenizer: Tokenizer) -> np.ndarray:
+    """(codes, codes): the cosines of the codes' weights, which are high for those that the model confuses."""
+    weights = unit(head_weights(tokenizer.model).T)
+    return (torch.from_numpy(weights) @ torch.from_numpy(weights).T).numpy()
