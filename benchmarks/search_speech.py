@@ -56,7 +56,7 @@ class Speech:
             for use in (use for use in uses if use.recording == number):
                 span = slice(round(use.start * tokens.frame_rate), round(use.end * tokens.frame_rate))
                 marked = Pattern.from_logits(tokens.logits[span], tokenizer.config.silence_ids, tokens.features[span])
-                self.queries.append(Query("marked", use, marked))
+                self.queries.append(Query("marked", use, marked.as_marked()))
         others = {
             "cut": [audio[u.recording][round(u.start * SAMPLING_RATE) : round(u.end * SAMPLING_RATE)] for u in uses]
         }

@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 # These need a public corpus, another download, an account on the Hub, a browser, or hours. Their options are checked.
 ONLY_PARSED = re.compile(
     r"prepare (vctk|arctic)|synthesize|speech/|vocabulary|hubert|TRAINING_SPEECH|runs/stage-a|org/|paratok demo"
-    r"|-bundled|multi_gpu|parallel_speech\.py"
+    r"|-bundled|training pint-multilingual|multi_gpu|parallel_speech\.py"
 )
 
 

@@ -109,8 +109,15 @@ def test_what_a_stopped_job_left_in_the_inbox_is_not_encoded_again(command, monk
 
     command("index", "one", "audio")
     command("index", "two", "audio/00.wav")
-    Inbox(Path("two")).post([Entry(*row[1:6], *row[7:]) for row in catalogue("one")[0]])
-    monkeypatch.delattr(batching, "encode")
+    with closing(sqlite3.connect("one/catalogue.sqlite")) as db:
+        places = "SELECT sketch_digest, first, rows FROM sketches, recordings r, shards s"
+        sketches = [
+            Path(f"one/sketches/{digest}.bits").read_bytes()[11 * first : 11 * (first + rows)]
+            for digest, first, rows in db.execute(f"{places} WHERE recording = r.id AND shard = s.id ORDER BY r.id")
+        ]
+    rows = zip(catalogue("one")[0], sketches, strict=True)
+    Inbox(Path("two")).post([Entry(*row[1:6], *row[7:], sketch) for row, sketch in rows])
+    monkeypatch.setattr(batching, "encode", lambda *arguments: pytest.fail("a recording was encoded"))
     assert command("index", "two", "audio").exit_code == 0
     assert catalogue("two") == catalogue("one")
 

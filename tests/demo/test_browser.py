@@ -127,6 +127,7 @@ def test_mark_a_span_and_play_its_hit_in_an_index(visit, hostile):
     page, inputs, result = visit("Search")
     page.get_by_role("button", name="marked in a sentence").click()
     expect(result).to_contain_text("0.12 s to 0.62 s")
+    inputs.get_by_label("Show weak matches too").check()  # a model with random weights is sure of nothing
     box = result.locator(".markable").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 2 / 2.74, box["y"] + 20)
     page.mouse.down()
@@ -145,6 +146,7 @@ def test_uploads_are_searched_by_their_visitor_alone_then_deleted(app, visit, ex
     page, inputs, result = visit("Search")
     inputs.get_by_label("My files").check()
     expect(result).to_contain_text("Upload the recordings")
+    inputs.get_by_label("Show weak matches too").check()
     (tmp_path / "empty.wav").touch()
     secret = shutil.copy(examples / "telescope-ljspeech.flac", tmp_path / "secret.flac")
     inputs.locator("input[type=file][multiple]").set_input_files([secret, tmp_path / "empty.wav"])
@@ -164,7 +166,7 @@ def test_uploads_are_searched_by_their_visitor_alone_then_deleted(app, visit, ex
         assert time.monotonic() < deadline
         time.sleep(0.1)
     monkeypatch.undo()
-    inputs.get_by_label("Show weak matches too").check()
+    inputs.get_by_label("Show weak matches too").uncheck()
     expect(result).to_contain_text("secret.flac: uploads are deleted")
     page.get_by_role("button", name="marked in a sentence").click()
     expect(result).to_contain_text("0.12 s to 0.62 s")

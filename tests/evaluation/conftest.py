@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from paratok.inference.projection import BITS, Projection
 from paratok.inference.tokenizer import Tokenizer
 from paratok.modeling.configuration_pint import PintConfig
 from paratok.modeling.modeling_pint import PintModel
@@ -60,6 +61,10 @@ def tones(tmp_path_factory):
 
 class Listener(PintModel):
     """Hears the strongest tone of each frame. Code 8 is silence."""
+
+    projection = Projection(
+        np.full(9, 20, np.float32), np.random.default_rng(0).normal(size=(9, BITS)).astype("f"), 0.5
+    )
 
     def scores(self, loudness):
         return loudness

@@ -15,7 +15,7 @@ from paratok.evaluation.benchmark import Benchmark
 from paratok.evaluation.catalogue import SECTIONS
 from paratok.evaluation.comparison import Plan, compare
 from paratok.evaluation.compression import bit_rate, code_perplexity
-from paratok.evaluation.data import load_corpora, training_words
+from paratok.evaluation.data import Utterance, load_corpora, training_words
 from paratok.evaluation.report import print_results, write_report
 from paratok.evaluation.results import Results, System
 from paratok.evaluation.search import score_search
@@ -126,10 +126,12 @@ def test_audio_is_encoded_once_and_every_figure_is_measured(listeners, benchmark
     )
     plan = Plan(mfcc=False, probes=True, language_model="tiny", schedule=probes.Schedule(epochs=1))
     results = compare({"perfect": tokenizer}, benchmark, plan)
-    clips = sum(query not in benchmark.queries["marked"] for query in benchmark.all_queries)
+    clips = sum(isinstance(query.spoken, Utterance) for query in benchmark.all_queries)
     assert len(heard) == 20 + 12 + 1 + 4 * 3 + 3 + clips  # read, parallel, noise, distorted, the rest with emotions
     scores = values(results, "perfect") | values(results, "perfect", "align")
-    assert set(scores) == {figure.key for figures in SECTIONS.values() for figure in figures}
+    assert set(scores) == {
+        figure.key for figures in SECTIONS.values() for figure in figures if "typed" not in figure.key
+    }
     assert scores["lm_bit_rate"] == pytest.approx(50 * np.log2(scores["lm_perplexity"]), rel=0.02)
 
 

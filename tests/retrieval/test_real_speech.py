@@ -93,4 +93,4 @@ def test_by_default_a_word_in_another_language_is_found_and_little_else(speech, 
     index.add(texts)
     found = index.search_each([folder / row["file_name"] for row in asked])
     right = [texts[hit.path] == row["text"] for row, hits in zip(asked, found, strict=True) for hit in hits]
-    assert np.mean(right) > 0.8 and sum(right) > 0.5 * len(texts)
+    assert np.mean(right) > 0.8 and sum(right) > len(asked)

@@ -8,6 +8,7 @@ import pytest
 from praatio import textgrid
 from pympi import Eaf
 
+import paratok
 from paratok.errors import InputError
 from paratok.retrieval.terms import Term, read_terms
 from paratok.retrieval.typed import Text
@@ -89,8 +90,6 @@ def test_what_cannot_be_pronounced_is_refused(text, cause):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, examples):
-    import paratok
-
     folder = tmp_path_factory.mktemp("typed")
     shutil.copytree(examples, folder / "audio", ignore=shutil.ignore_patterns("telescope*"))
     shutil.copy(examples / "telescope-ljspeech.flac", folder / "word.flac")
@@ -135,3 +134,9 @@ def test_every_output_carries_the_term(folder, run, tmp_path):
     assert tuple(grid.getTier(term).entries[0]) == (start, end, label)
     annotations = Eaf(str(tmp_path / "elan" / f"{name}.eaf")).get_annotation_data_for_tier(term)
     assert annotations == [(round(1000 * start), round(1000 * end), label)]
+
+
+def test_a_word_is_found_in_an_archive_of_nothing_else(folder, tmp_path):
+    index = paratok.Index(tmp_path / "index")
+    index.add(folder / "word.flac")
+    assert len(index.search(folder / "word.flac")) == 1 and not index.search(Text("market"))

@@ -18,7 +18,7 @@ QUERY = "telescope-ljspeech.flac"
 @app.command()
 def example(model: options.Model = "pint", device: options.Device = "auto") -> None:
     """Tokenize one sentence in two voices, then find a spoken word, on bundled recordings."""
-    console.print("Loading the model. The first run of pint downloads its encoder.")
+    console.print("Loading the model. Its first run downloads its encoder.")
     import csv
 
     import paratok

@@ -1,5 +1,6 @@
 """Forced alignment in any language that can be pronounced, on the phone posteriors of one of our models."""
 
+import multiprocessing
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -61,12 +62,13 @@ def _best_path(logits: np.ndarray, code_states: list[str], phones: list[str]) ->
 
 @cache
 def _tokenizer(model: str) -> Any:
-    """Imported late, as English needs no torch. One thread, since every core has a process."""
+    """Imported late, as English needs no torch."""
     import torch
 
     from paratok.inference.tokenizer import load
 
-    torch.set_num_threads(1)
+    if multiprocessing.parent_process():  # every core has a process
+        torch.set_num_threads(1)
     tokenizer = load(model, "cpu")
     if not tokenizer.config.code_states:
         raise InputError(f"{model}: its codes did not start from phone states, so it cannot align")

@@ -40,7 +40,7 @@ def token_searches(tokenizer: Tokenizer, encoding: Encoding, archive: Sequence[U
             return encode_query(tokenizer, spoken.samples(), SAMPLING_RATE)
         span = spoken.frames(encoding.frame_rate)
         logits, features = encoding.logits[spoken.utterance][span], encoding.features[spoken.utterance][span]
-        return Pattern.from_logits(logits, tokenizer.config.silence_ids, features.astype(np.float32))
+        return Pattern.from_logits(logits, tokenizer.config.silence_ids, features.astype(np.float32)).as_marked()
 
     def search(method: Method, query: Query) -> list[Hit] | None:
         if query.spoken is None and not (tokenizer.config.code_states or tokenizer.config.code_phones):

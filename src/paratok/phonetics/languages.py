@@ -27,7 +27,7 @@ LANGUAGE_SWITCH = re.compile(r"\([a-z-]+\)")
 
 
 def is_english(language: str) -> bool:
-    return _tag(language).split("-")[0] in ("en", "eng", "english")
+    return bool(re.match(r"(en|eng)\b|.*\benglish\b", _tag(language)))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -10,17 +10,20 @@ import numpy as np
 THRESHOLD = 0.5
 # By what was compared (sketches, sketches once good matches have joined the query, or tokens alone) and the query.
 WEIGHTS = {
-    ("sketches", "spoken"): (-5.45, 18.16, -8.4, -10.94, -1.22, 1.38, -0.19, 7.46, -8.81),
-    ("sketches", "typed"): (-6.52, 24.58, 0.09, -18.09, -4.99, 3.75, -0.21, 17.26, -9.17),
-    ("refined", "spoken"): (-5.68, 15.13, -5.64, -8.73, -1.59, 1.56, -0.27, 8.04, -7.6),
-    ("refined", "typed"): (-7.05, 20.01, 3.22, -16.09, -3.18, 1.61, -0.28, 12.49, -7.34),
-    ("tokens", "spoken"): (-9.84, 14.96, -5.26, -4.75, -1.66, 3.29, -0.53, 7.56, -2.46),
-    ("tokens", "typed"): (-9.76, 16.66, -2.87, -8.89, 1.65, -1.21, -0.48, 7.81, -2.26),
+    ("sketches", "marked"): (-5.92, 18.88, -8.74, -10.39, -1.08, 1.6, -0.13, 4.87, -8.41),
+    ("sketches", "spoken"): (-5.14, 17.81, -10.09, -10.55, -1.45, 1.37, -0.28, 9.98, -8.75),
+    ("sketches", "typed"): (-6.4, 24.66, -0.55, -18.18, -5.04, 3.77, -0.21, 17.47, -9.22),
+    ("refined", "spoken"): (-5.5, 14.35, -7.21, -7.28, -1.88, 1.69, -0.32, 10.49, -8.09),
+    ("refined", "typed"): (-6.98, 20.06, 2.79, -16.1, -3.29, 1.69, -0.29, 12.66, -7.37),
+    ("tokens", "marked"): (-11.16, 16.39, -6.85, -3.5, -1.62, 3.64, -0.53, 6.73, -2.02),
+    ("tokens", "spoken"): (-8.57, 13.37, -4.46, -5.34, -1.79, 2.85, -0.5, 8.87, -3.0),
+    ("tokens", "typed"): (-9.7, 16.68, -3.02, -8.94, 1.57, -1.15, -0.49, 7.92, -2.29),
 }
 # The least, the usual and the most. Queries and archives beyond the ends count as the ends.
 FRAMES, STATES, RUNS = (8, 20, 60), (4, 12, 36), (500, 50_000, 5_000_000)
 LONGEST_TAIL = 2.7  # of chance matches, in upper quartiles; that of a normal distribution is 2.4
-PRIOR_MATCHES, PRIOR_SPREAD = 20, 0.15  # A few seconds of speech show little of how high chance can reach.
+# A few seconds of speech show little of what chance can reach, so what is usual counts as this many matches.
+PRIOR_MATCHES, PRIOR_MEDIAN, PRIOR_SPREAD = 10, 0.2, 0.15
 
 
 class Chance(NamedTuple):
@@ -35,7 +38,9 @@ class Chance(NamedTuple):
         count = len(similarities)
         median, upper, high = np.quantile(similarities, [0.5, 0.75, 0.95]) if count else (0.0, 0.0, 0.0)
         spread = min(high - median, LONGEST_TAIL * (upper - median))  # or a word that is said often would hide itself
-        return cls(median, median + (count * spread + PRIOR_MATCHES * PRIOR_SPREAD) / (count + PRIOR_MATCHES))
+        share = count / (count + PRIOR_MATCHES)
+        median = share * median + (1 - share) * PRIOR_MEDIAN
+        return cls(median, median + share * spread + (1 - share) * PRIOR_SPREAD)
 
 
 class Sizes(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Pattern:
     costs: np.ndarray  # (states, codes), from 0 for the code that was heard to 1 for an unrelated one
     frames: np.ndarray  # (states,) how long each lasted
     features: np.ndarray | None = None  # (steps, width): without long pauses, and with long runs shortened
-    typed: bool = False
+    kind: Literal["marked", "spoken", "typed"] = "spoken"  # marked in its context, spoken alone or cut out, or typed
 
     @classmethod
     def empty(cls, codes: int) -> "Pattern":
@@ -53,7 +54,11 @@ class Pattern:
         costs = code_costs(-np.sum([example.warped_to(anchor) for example in examples], axis=0))
         spoken = sorted((example.features for example in examples if example.features is not None), key=len)
         features = np.mean([warp(own, spoken[(len(spoken) - 1) // 2]) for own in spoken], axis=0) if spoken else None
-        return cls(costs, anchor.frames, features, all(example.typed for example in examples))
+        kinds = {example.kind for example in examples}
+        return cls(costs, anchor.frames, features, kinds.pop() if len(kinds) == 1 else "spoken")
+
+    def as_marked(self) -> "Pattern":
+        return replace(self, kind="marked")
 
     def warped_to(self, anchor: "Pattern") -> np.ndarray:
         """For each state of the anchor, the mean costs of the states that align to it."""

@@ -123,7 +123,7 @@ def _spoken(tokenizer: Tokenizer, excerpts: list[Excerpt], encoded: Iterator[Tok
     versions = [_marked(excerpt, next(encoded), tokenizer.config.silence_ids or []) for excerpt in excerpts]
     if 2 * sum(map(bool, map(len, versions))) <= len(versions):  # most of them must hold speech
         return Pattern.empty(tokenizer.codebook_size)
-    return Pattern.average(versions)
+    return versions[0].as_marked() if len(excerpts) == 1 else Pattern.average(versions)
 
 
 def _marked(excerpt: Excerpt, tokens: Tokens, silence_ids: list[int]) -> Pattern:

@@ -20,7 +20,9 @@ Found: TypeAlias = tuple[int, int, int, float]  # a recording's number, the firs
 SHORTLIST, USUAL_FRAMES = 4000, 40  # Candidates whose features are compared; fewer for a query longer than this.
 TYPED_WEIGHT = 0.15  # More for the tokens, since a typed query's features are a guess.
 TEMPO_RANGE = 0.25, 3.0  # of a candidate's speech, as a share of the query's
-EXAMPLES, SURE, EXAMPLE_WEIGHT = 6, 0.05, 1.8  # The best matches, if this sure, join the query as further examples.
+# The best matches, if they are this sure, join the query as further examples, each with this weight times its score.
+# A marked word gets none: it was heard well, and a wrong example would only lead it astray.
+EXAMPLES, SURE, EXAMPLE_WEIGHT = 6, 0.05, 1.8
 
 
 class Candidates(NamedTuple):
@@ -57,10 +59,10 @@ class Scorer:
         steps = 1 if pattern.features is None else len(pattern.features)  # more, if a word was heard as silence
         self.spoken = max(int(pattern.frames[~self.is_silent[pattern.codes]].sum()), steps)
         self.sizes = Sizes(self.spoken, len(pattern), background.runs)
-        self.kind = "typed" if pattern.typed else "spoken"
+        self.kind = pattern.kind
         self.template = None
         if projection and background.stretches[0][0].sketch is not None:
-            self.token_weight = projection.token_weight + TYPED_WEIGHT * pattern.typed
+            self.token_weight = projection.token_weight + TYPED_WEIGHT * (pattern.kind == "typed")
             self.template = self._expected(pattern) if pattern.features is None else unit(projection(pattern.features))
 
     def best(self, shards: Sequence[Shard], top: int, blocks: int | None) -> list[Found]:
@@ -72,7 +74,8 @@ class Scorer:
         sample = [self._candidates(shard, spans) for shard, spans in self.background.stretches]
         ranked = self._ranked(candidates, self.template, top + EXAMPLES)
         scores = self._scores(ranked, sample, self.template, "tokens" if self.template is None else "sketches")
-        if self.template is not None and (sure := np.flatnonzero(scores[:EXAMPLES] >= SURE)).size:
+        sure = np.flatnonzero(scores[:EXAMPLES] >= SURE)
+        if self.template is not None and self.kind != "marked" and len(sure):
             ranked, template = self._refined(candidates, ranked.take(sure), EXAMPLE_WEIGHT * scores[sure], top)
             scores = self._scores(ranked, sample, template, "refined")
         numbers = [int(shards[shard].recordings[slot]) for shard, slot in zip(ranked.shards, ranked.slots, strict=True)]

@@ -61,7 +61,7 @@ def encode_text(tokenizer: Tokenizer, text: Text) -> Pattern:
     for states in variants:
         lengths = [max(round(frames / (2 if names[codes[0]][-1].isdigit() else 1.3)), 1) for codes in states]
         patterns.append(
-            Pattern(code_costs(np.stack([likeness[codes].max(0) for codes in states])), np.array(lengths), typed=True)
+            Pattern(code_costs(np.stack([likeness[codes].max(0) for codes in states])), np.array(lengths), kind="typed")
         )
     return Pattern.average(patterns)
 
