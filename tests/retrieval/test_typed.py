@@ -35,6 +35,11 @@ def test_a_table_means_the_same_however_it_was_saved(tmp_path, saved):
     ]
 
 
+def test_a_curly_apostrophe_does_not_split_a_term(tmp_path):
+    (tmp_path / "terms.csv").write_text("term,example\nO'Neill,a.wav\nO’Neill,b.wav\n", encoding="utf-8")
+    assert [(term.name, len(term.examples)) for term in read_terms(tmp_path / "terms.csv")] == [("O'Neill", 2)]
+
+
 def test_a_row_can_give_its_own_spelling_and_language(tmp_path):
     (tmp_path / "terms.csv").write_text("term,text,language\nchief,/mokonzi/,\nmaison,,fr\n")
     assert read_terms(tmp_path / "terms.csv") == [
@@ -67,6 +72,9 @@ def test_a_doubtful_table_is_refused(tmp_path, table, cause):
         (Text("Москва", "ru-RU"), "M AA S K V AA"),
         (Text("nyumba", "und"), "N Y UW M B AA"),
         (Text("/ˈt͡ʃaːɾʊ̃/"), "CH AA DX UW"),
+        (Text("call [Stella]"), "K AO L S T EH L AH"),
+        (Text("call /stɛlə/"), "K AO L S T EH L AH"),
+        (Text("mwεnέ tsω", "und"), "M W EH N EH T S AO"),
         (Text("ŋɡo", "ipa"), "NG G AO"),
     ],
 )

@@ -43,7 +43,7 @@ class HitPrinter:
 
     def refuse(self, term: "Term", error: InputError) -> None:
         report(error if str(error).startswith(self._title(term)[:60]) else f"{self._title(term)}: {error}")
-        self._rows(term, [])
+        self._rows(term, [], "(not searched)")
 
     def _title(self, term: "Term") -> str:
         return printable(term.name if self.named else term.query)
@@ -57,7 +57,7 @@ class HitPrinter:
             path = hit.path.relative_to(Path.cwd()) if hit.path.is_relative_to(Path.cwd()) else hit.path
             print(f"  {hit.score:.3f}  {to_clock(hit.start)}  {to_clock(hit.end)}  {printable(path)}")
 
-    def _rows(self, term: "Term", hits: Sequence["Hit"]) -> None:
+    def _rows(self, term: "Term", hits: Sequence["Hit"], remark: str = "") -> None:
         rows: list[list] = [
             [term.query, str(hit.path), round(hit.start, 3), round(hit.end, 3), float(f"{hit.score:.4g}"), term.name]
             for hit in hits
@@ -66,7 +66,7 @@ class HitPrinter:
             for row in rows:
                 print(json.dumps(dict(zip(self.columns, row, strict=False))))
         elif self.form == "csv":
-            for row in rows or [[term.query, "", "", "", "", term.name]] * self.named:
+            for row in rows or [[term.query, remark, "", "", "", term.name]] * self.named:
                 self.sheet.writerow(
                     as_text(cell) if isinstance(cell, str) else cell for cell in row[: len(self.columns)]
                 )

@@ -1,6 +1,7 @@
 """A complete model folder, which transformers loads with `trust_remote_code=True` where paratok is not installed."""
 
 import os
+import shutil
 from pathlib import Path
 
 from transformers import PreTrainedModel
@@ -46,6 +47,8 @@ def export(name: str, folder: str | os.PathLike) -> None:
         auto_map = dict.fromkeys(["AutoProcessor", "AutoFeatureExtractor"], _carry(WaveformProcessor(), draft))
         model.save_pretrained(draft)
         save_projection(model, draft)
+        for weights in draft.glob("*.safetensors"):  # safetensors writes files that only their owner can read
+            shutil.copymode(draft / "config.json", weights)
         WaveformProcessor(auto_map=auto_map).save_pretrained(draft)
         (draft / "README.md").write_bytes(_card(name, model))
 

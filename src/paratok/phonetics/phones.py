@@ -25,14 +25,15 @@ PHONES_OF = {
     unicodedata.normalize("NFD", sound): phones.split() for phones, sounds in SOUNDS.items() for sound in sounds.split()
 }
 NEAREST_ENGLISH = {"DX": "R", "X": "HH", "UX": "UW"}  # for a model that has heard only English
+LOOK_ALIKES = str.maketrans("εωαγφ", "ɛɔɑɣɸ")  # Greek letters, which orthographies and typists use in their place
 _SOUND = re.compile("|".join(sorted(PHONES_OF, key=len, reverse=True)) + r"|\S")
 _MARKS = ("Mn", "Lm", "Sk", "Nd", "No", "Po", "Pd", "Pc")  # diacritics, stress, tone, length and syllable breaks
 
 
 def from_ipa(ipa: str) -> list[str]:
     """The phones of one word. A long or doubled sound is one phone."""
-    phones = []
-    for sound in _SOUND.findall(re.sub("[\u035c\u0361]", "", unicodedata.normalize("NFD", ipa))):  # without tie bars
+    phones, letters = [], unicodedata.normalize("NFD", ipa).translate(LOOK_ALIKES)
+    for sound in _SOUND.findall(re.sub("[\u035c\u0361]", "", letters)):  # without tie bars
         if sound not in PHONES_OF and unicodedata.category(sound) not in _MARKS:
             raise InputError(f"{sound!r} in {ipa!r} is not a sound of the IPA that the models know")
         phones += PHONES_OF.get(sound, [])

@@ -50,6 +50,7 @@ def save_elan(results: Results, folder: Path) -> None:
             document.add_tier(tier := printable(term))
             for hit in hits:
                 document.add_annotation(tier, round(1000 * hit.start), round(1000 * hit.end), _label(term, hit))
+        document.properties = [("lastUsedAnnotationId", document.maxaid)]
         document.to_file(str(path))
 
 

@@ -95,7 +95,7 @@ class Index:
         try:
             model = load_model(self.path / "model")
         except InputError as error:
-            raise InputError(f"{self.path}: its copy of the model is damaged or cannot be loaded: {error}") from error
+            raise InputError(f"{self.path}: its copy of the model cannot be loaded, or is damaged: {error}") from error
         tokenizer = Tokenizer(model, *self._team.agree(self._device, self._precision, model.config.model_type))
         if tokenizer.fingerprint != wanted:
             raise InputError(f"{self.path}: its copy of the model is damaged: the weights have changed")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ftfy import guess_bytes
+from ftfy.fixes import uncurl_quotes
 
 from paratok.errors import InputError
 from paratok.processing.delimited import find_header, records
@@ -46,7 +47,7 @@ def read_terms(path: Path, language: str = "en", say: Callable[[str], None] = pr
     examples: dict[str, dict[str | Text, str]] = defaultdict(dict)  # each with its cell
     languages: dict[str, str] = {}
     for row in _rows(path, say):
-        name = unicodedata.normalize("NFC", " ".join(row["term"][0].split()))
+        name = unicodedata.normalize("NFC", " ".join(uncurl_quotes(row["term"][0]).split()))
         own = row["language"][0] if row["language"] else languages.get(name, language)
         languages[name] = own
         examples[name] |= {_place(cell, path.parent): cell for cell in row["example"]}

@@ -18,12 +18,12 @@ from paratok.retrieval.pattern import Pattern, code_costs, unit
 LONGEST_TEXT = 500  # characters
 VARIANTS = 4  # pronunciations of a phrase that are averaged
 PHONE_SECONDS = 0.08
-IN_SLASHES = re.compile(r"/([^/]+)/")
+SOUNDS = re.compile(r"(?<!\S)/([^/]+)/(?!\S)")
 
 
 @dataclass(frozen=True)
 class Text:
-    """A typed word or phrase. Between slashes, it is read as the IPA whatever the language."""
+    """A typed word or phrase. What stands between slashes is read as the IPA whatever the language."""
 
     text: str
     language: str = "en"
@@ -32,18 +32,23 @@ class Text:
         """Each as the phones of each word."""
         if len(self.text) > LONGEST_TEXT:
             raise InputError(f"a typed query has at most {LONGEST_TEXT} characters")
-        sounds = IN_SLASHES.fullmatch(self.text.strip())
-        if sounds or self.language.lower() == languages.IPA:
-            words = [
-                [languages.pronounce(word, languages.IPA)] for word in (sounds[1] if sounds else self.text).split()
-            ]
-        elif languages.is_english(self.language):
-            words = [[tuple(p.split()) for p in english.pronounce(word)] for word in normalise(self.text).split()]
-        elif any(map(str.isdigit, self.text)):
-            raise InputError("numbers are read only in English; spell them out")
-        else:
-            words = [[languages.pronounce(word, self.language)] for word in normalise(self.text).split()]
+        words: list[list[tuple[str, ...]]] = []
+        for place, part in enumerate(SOUNDS.split(self.text)):
+            if place % 2 or self.language.lower() == languages.IPA:
+                words += [[languages.pronounce(word.strip("[]"), languages.IPA)] for word in part.split()]
+            else:
+                words += self._spelt(re.sub(r"[][<>{}]", " ", part))  # which a transcript's normalisation would drop
         return list(islice(product(*words), VARIANTS))
+
+    def _spelt(self, text: str) -> list[list[tuple[str, ...]]]:
+        if not languages.is_english(self.language):
+            if any(map(str.isdigit, text)):
+                raise InputError("numbers are read only in English; spell them out")
+            return [[languages.pronounce(word, self.language)] for word in normalise(text).split()]
+        try:
+            return [[tuple(phones.split()) for phones in english.pronounce(word)] for word in normalise(text).split()]
+        except InputError as error:
+            raise InputError(f"{error}; name its language, or put the IPA between slashes") from error
 
 
 def encode_text(tokenizer: Tokenizer, text: Text) -> Pattern:
