@@ -77,7 +77,7 @@ def test_a_model_is_not_pushed_into_view_or_over_another(hub, run, tiny_model, t
     assert result.exit_code == 1 and message in result.stderr and repository.files == before
 
 
-@pytest.mark.parametrize("name", ["pint", "wav2tok2"])
+@pytest.mark.parametrize("name", ["pint", "pint-multilingual", "wav2tok2"])
 def test_a_bundled_models_card_has_metadata_and_evaluation_results(name):
     shipped = BUNDLED / name / "README.md"
     assert shipped.read_bytes() == (ROOT / "model_cards" / f"{name}.md").read_bytes()
