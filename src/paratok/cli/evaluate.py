@@ -119,8 +119,11 @@ def kmeans(
         tokenizer.config.codebook_size, speech = codes, read_excerpts(excerpts[:NAMING_EXCERPTS], lambda error: None)
         model.config.code_phones = name_codes(tokenizer, load("wav2tok2", device), speech)
         with quietly():
-            save_small(model, draft) if small else model.save_pretrained(draft)
-            save_projection(model, draft)
+            if small:
+                save_small(model, draft)
+            else:
+                model.save_pretrained(draft)
+                save_projection(model, draft)
     console.print(f"Wrote {output}: {codes} codes from {len(sample.features) / tokenizer.frame_rate / 60:.1f} minutes")
     raise typer.Exit(int(bool(problems)))
 

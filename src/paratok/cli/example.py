@@ -7,10 +7,10 @@ import typer
 
 from paratok.cli import options
 from paratok.cli.console import console
+from paratok.processing.files import EXAMPLES
 
 app = typer.Typer()
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 SAME_SENTENCE = "harbour-john.flac", "harbour-ljspeech.flac"
 QUERY = "telescope-ljspeech.flac"
 

@@ -19,12 +19,12 @@ from paratok.evaluation.invariance import unit_edit_distance
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
 from paratok.processing.augment import add_noise, coloured_noise
+from paratok.processing.files import EXAMPLES
 from paratok.processing.tokens import Tokens
 from paratok.retrieval.exports import CLIP_MARGIN
 from paratok.retrieval.index import Index
 from paratok.retrieval.query import LONGEST_QUERY
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 EXAMPLE_ARCHIVE = [str(path) for path in sorted(EXAMPLES.glob("*.flac")) if not path.name.startswith("telescope")]
 SHOWN_AROUND = 10.0  # seconds of a query's recording on each side of its span
 

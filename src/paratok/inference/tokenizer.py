@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
@@ -18,6 +17,7 @@ from paratok.inference.precision import optimize
 from paratok.inference.projection import Projection
 from paratok.inference.team import ALONE, Team
 from paratok.processing.audio import Source
+from paratok.processing.files import EXAMPLES
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
 
@@ -25,7 +25,6 @@ from paratok.processing.waveform import is_batch
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 _ALIVE: "WeakSet[Tokenizer]" = WeakSet()
 
 

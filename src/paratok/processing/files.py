@@ -9,6 +9,7 @@ from typing import IO
 
 from paratok.errors import InputError, printable
 
+EXAMPLES = Path(__file__).parent.parent / "examples"  # the recordings that ship with the package
 STAGING = ".paratok-"  # starts the name of a folder that holds an unfinished output
 
 

@@ -18,8 +18,8 @@ class Background:
         for shard in shards:
             self.counts[: len(shard.code_counts)] += shard.code_counts
         self.runs = sum(len(shard.codes) for shard in shards)
-        largest = sorted(shards, key=lambda shard: -len(shard.codes))
-        chosen = [shard for shard in shards if 2 * len(shard.codes) >= len(largest[0].codes)]
+        largest = max(len(shard.codes) for shard in shards)
+        chosen = [shard for shard in shards if 2 * len(shard.codes) >= largest]
         chosen = chosen[:: -(-len(chosen) // SHARDS)] if self.runs > STRETCHES * RUNS else list(shards)
         self.stretches = [(shard, _spread(len(shard.codes), -(-STRETCHES // len(chosen)))) for shard in chosen]
 

@@ -196,8 +196,8 @@ class Index:
         tokenizer, projection = self.tokenizer, None
         if writer:
             self._check_tokenizer(writer.db)
-            projection = catalogue.read_projection(writer.db) or tokenizer.projection
-            writer.keep(projection)
+            if (projection := catalogue.read_projection(writer.db)) is None:
+                writer.keep(projection := tokenizer.projection)
         return cast(Projection, self._team.gather(projection)[0])
 
     def _create(self) -> None:

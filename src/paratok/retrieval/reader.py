@@ -124,7 +124,8 @@ def find_span(db: sqlite3.Connection, folder: Path, example: object) -> Match | 
     if name == os.fspath(example):
         return None
     path, home = canonical(Path(name)), as_path(db.execute("SELECT home FROM about").fetchone()[0])
-    for stored in path, Path(os.path.normpath(home / os.path.relpath(path, folder))) if home != folder else path:
+    before_move = [] if home == folder else [Path(os.path.normpath(home / os.path.relpath(path, folder)))]
+    for stored in [path, *before_move]:
         for (number,) in db.execute("SELECT id FROM recordings WHERE path = ?", (bytes(stored),)):
             recording = find_recording(db, folder, number)
             if recording.path == path and not recording.fault():

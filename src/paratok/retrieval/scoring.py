@@ -128,9 +128,10 @@ class Scorer:
         for number, (shard, spans, similarities) in enumerate(candidates):
             if parts and not len(spans):
                 continue
-            slots, frames = shard.place(spans)
-            if matcher:
-                frames, cosines = matcher(shard, spans)
+            if matcher is None:
+                slots, frames = shard.place(spans)
+            else:
+                slots, (frames, cosines) = shard.slots(spans[:, 0]), matcher(shard, spans)
                 frames = np.minimum(
                     frames, (shard.recording_frames[slots + 1] - shard.recording_frames[slots])[:, None]
                 )
