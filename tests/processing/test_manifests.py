@@ -40,6 +40,16 @@ def test_kaldi_takes_the_segments_beside_it(listed):
     assert listed(table | cut) == listed(cut) == [Clip("2.wav", "b", 1.5, 2, 0.5), Clip("my audio/1.wav", "a", 3)]
 
 
+def test_fairseq_needs_no_counts(listed):
+    clips = listed({"a.tsv": "my audio\ntape 1.wav\nb.wav\t\n"})
+    assert clips == [Clip(str(Path("my audio", name))) for name in ("tape 1.wav", "b.wav")]
+
+
+def test_kaldi_counts_channels_from_zero(listed):
+    clips = listed({"wav.scp": "r r.wav", "segments": "a r 0 1 0\nb r 0 -1 1\nc r 0 1 -1\nd r 0 1"})
+    assert [clip.channel for clip in clips] == [1, 2, None, None]
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
@@ -52,6 +62,7 @@ def test_kaldi_takes_the_segments_beside_it(listed):
         ({"wav.scp": "a a.wav", "segments": "x a 0,5 1"}, "such as 1.25"),
         ({"wav.scp": "a a.wav", "segments": "x a 2 1"}, "not a span"),
         ({"wav.scp": "a a.wav", "segments": "x a 0 nan"}, "not a span"),
+        ({"wav.scp": "a a.wav", "segments": "x a 0 1 left"}, "expected a channel"),
         ({"a.tsv": "a.wav\t100\n"}, "starts with its root"),
         ({"a.tsv": "elsewhere\na.wav\t100\n"}, "elsewhere does not exist"),
         ({"a.tsv": ".\na.wav 100\n"}, "line 2: expected a path, a tab"),
@@ -82,7 +93,9 @@ def test_segments_in_any_order_are_slices_of_the_whole(tmp_path, voice, encode, 
 
 def test_segments_that_go_forward_decode_their_recording_once(examples, monkeypatch):
     opened, stream = [], segments.stream_audio
-    monkeypatch.setattr(segments, "stream_audio", lambda path, start: opened.append(start) or stream(path, start=start))
+    monkeypatch.setattr(
+        segments, "stream_audio", lambda path, start, **_: opened.append(start) or stream(path, start=start)
+    )
     reader = SegmentReader()
     for start in (0.2, 0.5, 1.5):
         assert len(join(reader.stream(str(examples / "roof-john.flac"), start, start + 0.5))) == 8000

@@ -3,13 +3,14 @@
 import csv
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from paratok.errors import InputError, printable
-from paratok.processing.audio import find_audio
 from paratok.processing.clips import Clip, Listing
+from paratok.processing.folders import find_audio
 from paratok.processing.waveform import SAMPLING_RATE
 
 
@@ -44,7 +45,7 @@ def manifest_files(path: Path) -> list[Path]:
 
 
 def read_fairseq(path: Path) -> Iterator[Clip]:
-    """A root folder, then on each line a path under it, a tab, and a count of samples."""
+    """A root folder, then on each line a path under it, and perhaps a tab and a count of samples."""
     root = None
     for place, line in _lines(path):
         name, *counts = (cell.strip() for cell in next(csv.reader([line], delimiter="\t")))
@@ -54,6 +55,8 @@ def read_fairseq(path: Path) -> Iterator[Clip]:
             root = Path(name).expanduser()
             if not root.is_dir():
                 raise InputError(f"{place}: the root folder {printable(root.absolute())} does not exist")
+        elif not counts and not re.search(r"\.\w+ +\d+$", name):  # that would be a count after spaces
+            yield Clip(str(root / name))
         elif len(counts) != 1 or not counts[0].isdecimal():
             raise InputError(f"{place}: expected a path, a tab and a whole number of samples")
         else:
@@ -74,12 +77,15 @@ def read_kaldi(table: Path, segments: Path | None = None) -> Iterator[Clip]:
         if recording not in files:
             raise InputError(f"{place}: {printable(table)} has no recording {printable(recording)}")
         try:
-            start, end = map(float, times)
+            start, end = map(float, times[:2])
         except ValueError:
             raise InputError(f"{place}: expected an id, a recording, a start and an end, such as 1.25") from None
         if not (0 <= start < math.inf and (end == -1 or start <= end < math.inf)):
             raise InputError(f"{place}: {start:g} s to {end:g} s is not a span of time")
-        yield Clip(files[recording], name, start, *((None, None) if end == -1 else (end, end - start)))
+        if not re.fullmatch(r"|-1|[0-9]+", channel := " ".join(times[2:])):
+            raise InputError(f"{place}: expected a channel after the end, counted from 0, not {printable(channel)}")
+        stop, seconds = (None, None) if end == -1 else (end, end - start)
+        yield Clip(files[recording], name, start, stop, seconds, channel=int(channel or -1) + 1 or None)
 
 
 def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
