@@ -8,11 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ftfy import guess_bytes
 from ftfy.fixes import uncurl_quotes
 
 from paratok.errors import InputError
-from paratok.processing.delimited import find_header, records
+from paratok.processing.delimited import decode_file, find_header, records
 from paratok.retrieval.typed import Text
 
 MAX_BYTES = 20 << 20
@@ -42,11 +41,13 @@ def given_terms(
     ]
 
 
-def read_terms(path: Path, language: str = "en", say: Callable[[str], None] = print) -> list[Term]:
+def read_terms(
+    path: Path, language: str = "en", say: Callable[[str], None] = print, encoding: str | None = None
+) -> list[Term]:
     """Rows with one term are its examples. A term without any is searched as it is spelt."""
     examples: dict[str, dict[str | Text, str]] = defaultdict(dict)  # each with its cell
     languages: dict[str, str] = {}
-    for row in _rows(path, say):
+    for row in _rows(path, encoding, say):
         name = unicodedata.normalize("NFC", " ".join(uncurl_quotes(row["term"][0]).split()))
         own = row["language"][0] if row["language"] else languages.get(name, language)
         languages[name] = own
@@ -60,14 +61,11 @@ def read_terms(path: Path, language: str = "en", say: Callable[[str], None] = pr
     ]
 
 
-def _rows(path: Path, say: Callable[[str], None]) -> Iterator[dict[str, list[str]]]:
+def _rows(path: Path, encoding: str | None, say: Callable[[str], None]) -> Iterator[dict[str, list[str]]]:
     """The filled cells of each row, by their column."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: is not a CSV or TSV file of up to {MAX_BYTES >> 20} MB; save the sheet as CSV")
-    text, encoding = guess_bytes(path.read_bytes())
-    if not encoding.startswith("utf"):
-        say(f"{path}: is not Unicode, and was read as {encoding.removeprefix('sloppy-')}")
-    lines = list(io.StringIO(text.removeprefix("\ufeff"), newline=None))
+    lines = list(io.StringIO(decode_file(path, encoding, say)))
     if not (header := find_header(lines, lambda *cells: set(map(_column, cells)) - {""}, ["term"])):
         raise InputError(f"{path}: found no header with a column named term")
     columns = list(map(_column, header.cells))
