@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from paratok.corpora.folder import read_folder
 from paratok.corpora.schema import Problem
-from paratok.corpora.tables import read_text
+from paratok.corpora.texts import read_text
 from paratok.errors import InputError
+from paratok.retrieval.terms import read_terms
 
 AUDIO = {"007/a.wav": 0.1, "zoé/a.wav": 0.1}
 EXPECTED = [("007/a.wav", "007", "Yes, it\u2019s so."), ("zoé/a.wav", "Zoé", "NA")]
@@ -38,6 +39,7 @@ TABLES = {
     "drive.csv": CLEAN.replace("007/", "C:\\Users\\me\\007\\").replace("zoé/", "D:\\ZOE\u0301\\"),
     "decomposed.csv": CLEAN.replace("é", "e\u0301"),
     "no-suffix.csv": CLEAN.replace(".wav", ""),
+    "pasted.csv": f"Here it is:\n```csv\n{CLEAN}```\nAnything else?\n",
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
 }
 
@@ -63,11 +65,50 @@ def test_parquet_that_holds_its_audio(make, prepare):
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(st.text("ab éÃ©üñ\u2019€Ж中\n,"))
+@given(st.text("ab éÃ©üñ\u2019€Ж中ω힣\n,"))
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "text.txt"
     path.write_bytes(text.encode())
     assert read_text(path) == text
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.text("aí \u2019£\u2013éÀ\n"))
+def test_the_rest_is_windows_1252(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "text.txt"
+    path.write_bytes(f"é {text}".encode("cp1252"))
+    assert read_text(path) == f"é {text}"
+
+
+def test_an_assumed_encoding_is_said_and_another_can_be_named(make, prepare):
+    texts = {"a": "Nω sué ti émifua", "b": "It\u2019s £5 \u2013 isn\u2019t it?"}
+    folder = make({"a.wav": 0.1, "b.wav": 0.1, "a.lab": texts["a"], "b.lab": texts["b"].encode("cp1252")})
+    result = prepare("folder", folder)
+    assert {row["text"] for row in result.rows.values()} == set(texts.values())
+    assert result.stderr.count("read as Windows-1252") == 1 and "b.lab: is not Unicode" in result.stderr
+    (folder / "b.lab").write_text("Щи", "cp1251")
+    result = prepare("folder", folder, "--encoding", "cp1251")
+    assert {row["text"] for row in result.rows.values()} == {texts["a"], "Щи"} and "1252" not in result.stderr
+    assert "no encoding is named 'klingon'" in prepare("folder", folder, "--encoding", "klingon").stderr
+
+
+def test_a_table_of_terms_is_read_in_the_same_way(tmp_path):
+    (tmp_path / "terms.csv").write_text("Here:\n```csv\nterm\n" + "Щи" + "\n```\nAnything else?\n", "cp1251")
+    assert [term.name for term in read_terms(tmp_path / "terms.csv", encoding="cp1251")] == ["Щи"]
+
+
+def test_ljspeech(make):
+    table = 'LJ-1|"In 1450, he said|"In fourteen fifty, he said\nLJ-2|Yes; so, "no"|Yes; so, "no"\n"LJ-3"|"Short"|\n'
+    folder = make({f"wavs/LJ-{number}.wav": "" for number in (1, 2, 3)} | {"metadata.csv": table})
+    assert [text for _, _, text in listed(folder)] == ['"In fourteen fifty, he said', 'Yes; so, "no"', "Short"]
+
+
+def test_a_blank_speaker_cell_invents_nobody(make):
+    files = dict.fromkeys(("ann/a.wav", "ann/b.wav", "clips/c.wav"), "")
+    table = "file,speaker,text\nann/b.wav, ,hi\nann/a.wav,Ann,hi\nclips/c.wav,,hi"
+    first, second, problem = listed(make(files | {"t.csv": table}))
+    assert first[1] == second[1] == "Ann" and "line 4: has no speaker" in problem
+    assert [row[1] for row in listed(make({"t.csv": table.replace("Ann", "")}))] == ["ann", "ann", "clips"]
 
 
 def test_quotation_marks_do_not_swallow_rows(make):
@@ -107,7 +148,9 @@ def test_a_missing_file_is_not_replaced_by_its_namesake(make):
         ({"t.csv": "file,text,text\n007/a.wav,a,b"}, "two columns are named 'text'"),
         ({"a.csv": CLEAN, "b.csv": CLEAN}, "holds a.csv and b.csv; name one"),
         ({"t.parquet": "not parquet"}, "cannot be read as Parquet"),
-        ({"t.csv": "file,text\n007/a.wav,Привет мир как дела".encode("cp1251")}, "save it as UTF-8"),
+        ({"t.csv": CLEAN.encode("utf-16-le")}, "name its --encoding"),
+        ({"t.csv": b"\xef\xbb\xbf" + CLEAN.encode("cp1252")}, "is not valid utf-8"),
+        ({"metadata.csv": "a|ann|Hello there"}, "add a header"),
     ],
 )
 def test_ambiguous_tables_are_refused(make, files, message):
@@ -141,11 +184,6 @@ def test_spans_are_cut(make, prepare):
     assert {row["text"]: row["duration"] for row in result.rows.values()} == {"one": 0.75, "two": 0.5}
     assert "line 4: " in result.stderr and "line 5: 'soon' is not a time" in result.stderr
     assert "line 6: has half of a span" in result.stderr
-
-
-def test_times_in_other_units_are_not_ignored(make):
-    with pytest.raises(InputError, match="'start_ms'"):
-        listed(make({"a.wav": 2, "t.csv": "file,start_ms,end_ms,text\na.wav,500,1250,one"}))
 
 
 def test_a_split_column_is_kept_unless_a_rule_is_chosen(make, prepare):

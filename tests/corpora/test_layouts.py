@@ -9,6 +9,7 @@ import threading
 from dataclasses import replace
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import aiohttp
 import pytest
 
 from paratok.cli import prepare as command
@@ -176,12 +177,30 @@ def test_a_broken_file_loses_only_itself(make, prepare):
     result = prepare("tedlium", folder)
     assert (result.exit_code, list(result.rows)) == (1, ["Ann_2009-0001"])
     assert "Bob.stm" in result.stderr and "Cy.sph" in result.stderr
+    assert "every row of the train split was left out" in result.stderr
+    with pytest.raises(Exception) as stopped:
+        built("tedlium", data_dir=str(folder))
+    assert "the train split came out empty" in str(stopped.value.__cause__)
+
+
+@pytest.mark.parametrize(
+    ("name", "remains", "split"),
+    [
+        ("tedlium", "data/stm/Cy.stm", "legacy/train"),
+        ("tedlium", "legacy/train/README", "legacy/train"),
+        ("librispeech", "LibriSpeech/test-clean/README", "test-clean"),
+    ],
+)
+def test_a_split_that_was_lost_in_unpacking_is_an_error(make, prepare, name, remains, split):
+    result = prepare(name, make(MINIATURES[name][0] | {remains: ""}))
+    assert result.exit_code == 1 and f"{split}: this split is missing" in result.stderr and not result.output.exists()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["timit"], "get it from https://catalog.ldc.upenn.edu/LDC93S1"),
+        (["tedlium"], "OpenSLR no longer lists it"),
         (["vctk", "."], "found no file like wav48_silence_trimmed/"),
         (["libri-speech", "."], "choose from librispeech"),
         (["arctic", "--part", "nobody"], "has no part 'nobody'"),
@@ -208,6 +227,19 @@ def test_an_open_corpus_is_downloaded(make, prepare, monkeypatch, tmp_path):
         site.shutdown()
     assert found == [["awb/arctic_a0001"]] * 2
     assert "download failed" in failed.stderr
+
+
+def test_a_download_has_no_time_limit_but_a_stall_is_named(prepare, monkeypatch):
+    timeouts = []
+
+    def stalled(session, *arguments, **options):
+        timeouts.append(session.timeout)
+        raise TimeoutError
+
+    monkeypatch.setattr(aiohttp.ClientSession, "_request", stalled)
+    monkeypatch.setitem(CORPORA, "arctic", replace(CORPORA["arctic"], archives={"a": "http://127.0.0.1:9/a.tar"}))
+    assert "download failed (the server stopped answering)" in prepare("arctic").stderr
+    assert timeouts and all(timeout.total is None and timeout.sock_read for timeout in timeouts)
 
 
 def test_the_published_script_runs_without_paratok(make, prepare, tmp_path):

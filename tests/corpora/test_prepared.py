@@ -17,7 +17,7 @@ def corpus(make):
     return make({f"{number}.wav": 0.05 for number in range(40)} | {"metadata.csv": table})
 
 
-def test_shards_load_and_stream_with_the_sources_bytes(corpus, prepare, monkeypatch):
+def test_shards_load_and_stream(corpus, prepare, monkeypatch):
     monkeypatch.setattr(prepared, "ROW_GROUP_BYTES", 4000)
     monkeypatch.setattr(prepared, "SHARD_BYTES", 16000)
     result = prepare("folder", corpus, "--split", "validation")

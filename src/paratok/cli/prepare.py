@@ -22,6 +22,9 @@ SHOWN = 20  # problems on the screen; all are in the dataset's folder
 Output = Annotated[Path, typer.Option("--output", "-o", help="The new dataset's folder.")]
 Name = Annotated[str | None, typer.Option(help="For the corpus column, in place of the corpus's or folder's name.")]
 Jobs = Annotated[int, typer.Option(min=0, help="Cores to use; 0 for all.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of text files that are not Unicode, in place of Windows-1252.")
+]
 Seed = Annotated[int, typer.Option(help="Seeds the random draws.")]
 
 
@@ -39,6 +42,11 @@ def prepare(
     validation: Annotated[float | None, typer.Option(help="The share held out for validation (0.03).")] = None,
     test: Annotated[float | None, typer.Option(help="The share held out for testing (0.03).")] = None,
     textgrids: Annotated[Path | None, typer.Option(help="A folder of TextGrids, if they are not in SOURCE.")] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(help="A tier of speech in TextGrids or ELAN files, such as 'tx@*'. Can be repeated."),
+    ] = None,
+    encoding: Encoding = None,
     align: Annotated[
         Literal["auto", "always", "never"],
         typer.Option(help="Align what has no times; auto aligns English and stated languages."),
@@ -59,13 +67,15 @@ def prepare(
     from dataclasses import replace
 
     from paratok.corpora.sources import find_source
+    from paratok.corpora.texts import text_encoding
 
     _check_destination(output, push, public)
-    found = find_source(corpus, source, textgrids, part)
-    chosen = {"by": split, "validation": validation, "test": test}
-    rule = replace(found.rule, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
-    found = replace(found, name=name or found.name, rule=rule, language=language)
-    summary = _write(found, output, align, jobs, push, public, aligner)
+    with text_encoding(encoding, _note):
+        found = find_source(corpus, source, textgrids, part, tier or ())
+        chosen = {"by": split, "validation": validation, "test": test}
+        rule = replace(found.rule, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
+        found = replace(found, name=name or found.name, rule=rule, language=language)
+        summary = _write(found, output, align, jobs, push, public, aligner)
     if summary.skipped:
         raise typer.Exit(1)
 
@@ -82,6 +92,7 @@ def synthesize(
     voices_per_text: Annotated[int, typer.Option(min=1, help="How many voices read each text.")] = 4,
     speed: Annotated[tuple[float, float], typer.Option(help="The slowest and the fastest speed.")] = (0.85, 1.15),
     seed: Seed = 0,
+    encoding: Encoding = None,
     name: Name = None,
     jobs: Jobs = 0,
     push: Push = None,
@@ -90,12 +101,14 @@ def synthesize(
     """Make parallel groups by reading texts aloud in several synthetic voices."""
     from paratok.corpora.preparation import Source
     from paratok.corpora.synthesis import Cast, read_transcripts
+    from paratok.corpora.texts import text_encoding
     from paratok.corpora.voices import ENGINES
 
     if not 0.5 <= speed[0] <= speed[1] <= 2:
         raise InputError("--speed takes the slowest and the fastest speed, from 0.5 to 2")
     _check_destination(output, push, public)
-    transcripts = read_transcripts(texts)
+    with text_encoding(encoding, _note):
+        transcripts = read_transcripts(texts)
     reader = ENGINES[engine](voice, voice_dir, threads=jobs or _cores())
     cast = Cast(reader.speak, reader.voices, voices_per_text, speed, seed, reader.english)
     credit = f"Synthetic speech from {reader.repository}. Times are model-labelled, by PocketSphinx."
@@ -152,10 +165,17 @@ def _write(
     for split, tally in summary.splits.items():
         typer.echo(f"{split}: {tally}")
     for note in summary.notes:
-        console.print(printable(note))
+        _note(note)
+    if summary.emptied:
+        unsent = ", and nothing was pushed" if repository else ""
+        raise InputError(f"{output}: every row of the {' and the '.join(summary.emptied)} split was left out{unsent}")
     if repository:
         console.print(f"Pushed to {hub.push(output, repository, 'dataset', public)}.")
     return summary
+
+
+def _note(line: str) -> None:
+    console.print(printable(line))
 
 
 def _cores() -> int:

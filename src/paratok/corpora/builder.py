@@ -12,6 +12,9 @@ import soundfile
 
 from paratok.corpora.layouts import CORPORA
 from paratok.corpora.schema import FEATURES, SPLITS, Problem, Utterance, once_each
+from paratok.errors import InputError
+
+WAV_SUBTYPES = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
 
 
 @dataclass
@@ -42,12 +45,16 @@ class ParallelSpeech(datasets.GeneratorBasedBuilder):
     def _generate_examples(
         self, split: str, roots: tuple[Path, ...], split_of: Callable[[Utterance], str]
     ) -> Iterator[tuple[str, dict[str, Any]]]:
+        is_empty = True
         for utterance in self._utterances(roots):
             if split_of(utterance) == split:
                 try:
                     yield utterance.id, utterance.row(self.config.name, *_encoded(utterance))
+                    is_empty = False
                 except soundfile.SoundFileError as error:
                     logging.getLogger(__name__).warning(utterance.problem(error))
+        if is_empty:
+            raise InputError(f"the {split} split came out empty: none of its recordings can be read")
 
     def _utterances(
         self, roots: Iterable[Path], report: Callable[[Problem], None] = lambda problem: None
@@ -62,14 +69,16 @@ class ParallelSpeech(datasets.GeneratorBasedBuilder):
                 yield listed
 
 
-def _encoded(utterance: Utterance) -> tuple[bytes, float]:
-    """The file's own bytes, or FLAC of the span; and the duration."""
-    assert not isinstance(utterance.audio, bytes)
+def _encoded(utterance: Utterance) -> tuple[bytes, float, str]:
+    """The samples in a new file, which leaves any tags behind; the duration; and that file's suffix."""
     with soundfile.SoundFile(utterance.audio) as file:
-        if not utterance.span:
-            return utterance.audio.read_bytes(), file.frames / file.samplerate
-        start, end = (round(time * file.samplerate) for time in utterance.span)
+        rate, subtype = file.samplerate, file.subtype
+        start, end = (round(time * rate) for time in utterance.span) if utterance.span else (0, file.frames)
+        is_wav = not utterance.span and file.format in ("WAV", "WAVEX", "NIST") and subtype in WAV_SUBTYPES
         file.seek(start)
-        samples, flac = file.read(end - start, "int16"), io.BytesIO()
-        soundfile.write(flac, samples, file.samplerate, format="FLAC")
-        return flac.getvalue(), len(samples) / file.samplerate
+        samples, stored = file.read(end - start, "float64"), io.BytesIO()
+    if is_wav:
+        soundfile.write(stored, samples, rate, subtype, format="WAV")
+    else:
+        soundfile.write(stored, samples.clip(-1, 1), rate, "PCM_24" if subtype == "PCM_24" else "PCM_16", format="FLAC")
+    return stored.getvalue(), len(samples) / rate, ".wav" if is_wav else ".flac"

@@ -17,7 +17,7 @@ Recordings in parallel groups, prepared by paratok. {credit}
 | Column | Holds |
 |---|---|
 | `id`, `corpus` | The utterance's name, and its corpus |
-| `audio`, `duration` | The encoded file as `bytes` and `path`, not decoded; its length in seconds |
+| `audio`, `duration` | The sound as a file's `bytes` and `path`, not decoded; its length in seconds |
 | `speaker`, `emotion`, `accent` | Labels, where the corpus has them |
 | `text`, `group` | The transcript, and its normalised form: rows of one group say the same words |
 | `words`, `phones` | Labels with `start` and `end` in seconds; gaps are silence; empty where there are no times |

@@ -2,35 +2,48 @@
 
 import json
 import os
-import re
-from collections.abc import Iterator
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from paratok.corpora.recordings import Recordings
+from paratok.corpora.recordings import Recordings, fold_name, folder_speaker
 from paratok.corpora.schema import SPLITS, Interval, Problem, Utterance
-from paratok.corpora.tables import READERS, read_table, read_text
-from paratok.errors import InputError, printable
-from paratok.processing.audio import SUFFIXES, find_audio
-from paratok.processing.clock import from_clock
+from paratok.corpora.spans import UnclearColumn, check_no_span, read_span
+from paratok.corpora.tables import READERS, read_table
+from paratok.corpora.times import is_word
+from paratok.corpora.transcripts import ANNOTATIONS, plain_transcript, read_transcribed
+from paratok.errors import AudioWarning, InputError, printable
+from paratok.processing.folders import NAMED_KINDS, SUFFIXES, find_audio
 
-TIMED_LABELS = re.compile(r"(# |0(\.0*)? )[\d.]{3,} (\d+ )?[^\W\d]")  # as HTK, Festival and TIMIT write them
 SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(("dev", "val", "valid"), "validation")
 
 
-def read_folder(source: Path) -> Iterator[Utterance | Problem]:
+def read_folder(
+    source: Path, tiers: Sequence[str] = (), textgrids: Path | None = None
+) -> Iterator[Utterance | Problem]:
     """`source` is a table, a folder with a table in it, or a folder with a transcript beside each recording."""
     if source.is_file():
         return _from_table(source)
     tables = [path for path in sorted(source.iterdir()) if path.suffix.lower() in READERS and path.name[0] not in ".~"]
     if metadata := [path for path in tables if path.stem.lower() == "metadata"]:
         return _from_table(_only(metadata))
-    paths = find_audio(source)
+    with warnings.catch_warnings(action="ignore", category=AudioWarning):  # it would count transcripts as passed over
+        paths = find_audio(source)
+    kinds = Counter(path.suffix.lower() for path in filter(os.path.isfile, source.rglob("[!.]*.*")))
     tables = [path for path in tables if path.suffix.lower() not in (".txt", ".json")]
-    if tables and not any(map(_transcript, paths)):
+    if tables and kinds.keys() & set(ANNOTATIONS):
+        tables = list(filter(_lists_recordings, tables))  # a list of speakers often lies beside annotations
+    if tables and not any(map(plain_transcript, paths)):
         return _from_table(_only(tables))
-    recordings = Recordings(source, SUFFIXES)
-    return (_from_transcript(path, recordings) for path in paths)
+    if others := [
+        f"{n} {kind}" for kind, n in kinds.most_common() if kind not in {*SUFFIXES, *ANNOTATIONS, ".lab", ".txt"}
+    ]:
+        passed = f"passed over files that are neither recordings nor transcripts: {', '.join(others[:NAMED_KINDS])}"
+        warnings.warn(printable(passed), AudioWarning, stacklevel=2)
+    return read_transcribed(source, paths, tiers, textgrids)
 
 
 def read_noise(source: Path) -> Iterator[Utterance]:
@@ -38,19 +51,47 @@ def read_noise(source: Path) -> Iterator[Utterance]:
     return (Utterance(recordings.name(path), path, speaker="", text="") for path in find_audio(source))
 
 
+def _lists_recordings(table: Path) -> bool:
+    try:
+        return any(not isinstance(row, Problem) and "file" in row[1] for row in read_table(table))
+    except InputError:
+        return False
+
+
 def _from_table(table: Path) -> Iterator[Utterance | Problem]:
     recordings = Recordings(table.parent, SUFFIXES)
+
+    @cache
+    def speakers() -> dict[str, str]:
+        cells = (row[1].get("speaker") for row in read_table(table) if not isinstance(row, Problem))
+        return {fold_name(str(cell)): str(cell) for cell in cells if cell is not None}
+
+    previous: dict[str, Any] = {}
     for row in read_table(table):
         if isinstance(row, Problem):
             yield row
             continue
+        origin, cells = row
         try:
-            yield _from_row(*row, recordings)
+            utterance = _from_row(origin, cells, recordings, speakers)
+            if (
+                not utterance.span
+                and previous.get("file") == cells["file"]
+                and previous.get("text") != cells.get("text")
+            ):
+                check_no_span(previous["others"], cells["others"])
+        except UnclearColumn as error:
+            raise InputError(f"{origin}: {error}") from error
         except InputError as error:
-            yield Problem(f"{row[0]}: {error}")
+            yield Problem(f"{origin}: {error}")
+        else:
+            previous = cells
+            yield utterance
 
 
-def _from_row(origin: str, cells: dict[str, Any], recordings: Recordings) -> Utterance:
+def _from_row(
+    origin: str, cells: dict[str, Any], recordings: Recordings, speakers: Callable[[], dict[str, str]]
+) -> Utterance:
     file = cells.get("file")
     name, embedded = (file.get("path"), file.get("bytes")) if isinstance(file, dict) else (file, None)
     if name is None and not embedded:
@@ -61,13 +102,13 @@ def _from_row(origin: str, cells: dict[str, Any], recordings: Recordings) -> Utt
     }
     if "text" not in labels and "words" not in cells:
         raise InputError(f"{name} has no transcript")
-    words, span = _intervals(cells.get("words", []), "word"), _span(cells)
+    words, span = _intervals(cells.get("words", []), "word"), read_span(cells["others"])
     name = recordings.name(audio) if isinstance(audio, Path) else f"{origin.split()[-1]}/{name or ''}"
     return Utterance(
         id=name + (f"#t={span[0]},{span[1]}" if span else ""),
         audio=audio,
-        speaker=labels.get("speaker", _folder_name(audio) if isinstance(audio, Path) else ""),
-        text=labels.get("text", " ".join(word.label for word in words)),
+        speaker=labels.get("speaker") or _unnamed_speaker(audio, speakers()),
+        text=labels.get("text", " ".join(word.label for word in words if is_word(word.label))),
         emotion=labels.get("emotion"),
         accent=labels.get("accent"),
         language=labels.get("language"),
@@ -79,52 +120,18 @@ def _from_row(origin: str, cells: dict[str, Any], recordings: Recordings) -> Utt
     )
 
 
-def _from_transcript(path: Path, recordings: Recordings) -> Utterance | Problem:
-    """Without a transcript the text is None, and a TextGrid may still supply it."""
-    transcript = _transcript(path)
-    try:
-        text = " ".join(read_text(transcript).split()) if transcript else None
-    except InputError as error:
-        return Problem(str(error))
-    if text and TIMED_LABELS.match(text):
-        return Problem(f"{transcript}: holds timed labels, not a transcript; give times as a TextGrid or in a table")
-    return Utterance(recordings.name(path), path, speaker=_folder_name(path), text=text)
-
-
-def _transcript(path: Path) -> Path | None:
-    """a.lab comes first, as in the Montreal Forced Aligner. Editors on Windows turn a.txt into a.txt.txt."""
-    suffixes = (".lab", ".txt", ".LAB", ".TXT", ".txt.txt", f"{path.suffix}.txt")
-    return next(filter(os.path.isfile, (path.with_name(path.stem + suffix) for suffix in suffixes)), None)
-
-
-def _folder_name(path: Path) -> str:
-    """Who speaks, where nothing says so: the convention of the Montreal Forced Aligner."""
-    return printable(Path(os.path.abspath(path)).parent.name)  # noqa: PTH100 (keeps a link's own name)
+def _unnamed_speaker(audio: Path | bytes, named: dict[str, str]) -> str:
+    """The folder's name. Among named speakers it must be one of them, or it would count as one more."""
+    folder = folder_speaker(audio) if isinstance(audio, Path) else ""
+    if named and fold_name(folder) not in named:
+        raise InputError("has no speaker, though other rows name one; fill in the cell")
+    return named.get(fold_name(folder), folder)
 
 
 def _only(tables: list[Path]) -> Path:
     if len(tables) > 1:
         raise InputError(f"{tables[0].parent}: holds {' and '.join(path.name for path in tables)}; name one as SOURCE")
     return tables[0]
-
-
-def _span(cells: dict[str, Any]) -> tuple[float, float] | None:
-    if "offset" in cells and "duration" in cells:  # NeMo's manifests
-        start = _seconds(cells["offset"])
-        return start, round(start + _seconds(cells["duration"]), 6)
-    if "start" in cells and "end" in cells:
-        return _seconds(cells["start"]), _seconds(cells["end"])
-    if cells.keys() & {"start", "end", "offset"}:
-        raise InputError("has half of a span: give start and end, or offset and duration")
-    return None
-
-
-def _seconds(cell: object) -> float:
-    """12.5, 12,5 or 0:00:12.5."""
-    try:
-        return from_clock(str(cell).replace(",", "."))
-    except ValueError:
-        raise InputError(f"{cell!r} is not a time in seconds") from None
 
 
 def _intervals(cell: Any, label: str) -> list[Interval]:

@@ -10,7 +10,8 @@ from paratok.corpora.corpus import Corpus
 from paratok.corpora.recordings import Recordings
 from paratok.corpora.schema import Interval, Problem, Utterance
 from paratok.corpora.splits import SplitRule
-from paratok.corpora.tables import read_lines, read_table, read_text
+from paratok.corpora.tables import read_table
+from paratok.corpora.texts import read_lines, read_text
 from paratok.errors import InputError
 
 OPENSLR = "https://www.openslr.org"
@@ -108,6 +109,12 @@ def tedlium(path: Path, part: str) -> Iterator[Utterance]:
             yield Utterance(f"{path.stem}-{number:04}", audio, speaker, text, split=OFFICIAL_SPLITS[part], span=span)
 
 
+def tedlium_splits(folder: Path, names: list[str]) -> list[str]:
+    """legacy/train is made of links into data/, which some unpackers drop."""
+    wanted = [*names, *["train"] * (folder.parent / "data").is_dir()]
+    return [name for name in OFFICIAL_SPLITS if name in wanted] if folder.name == "legacy" else []
+
+
 def timit(path: Path, part: str, region: str, speaker: str) -> Iterator[Utterance]:
     text, words, phones = (
         _timit_labels(path.with_suffix(suffix if path.suffix.islower() else suffix.upper()))
@@ -197,6 +204,7 @@ CORPORA = {
         example="dev-clean/84/121123/84-121123.trans.txt",
         files=r"(train|dev|test)-[^/]+/(\d+)/\d+/[\d-]+\.trans\.txt",
         read=librispeech,
+        splits=lambda folder, names: [name for name in names if name in LIBRISPEECH_PARTS],
         archives={name: f"{OPENSLR}/resources/12/{name}.tar.gz" for name in LIBRISPEECH_PARTS},
     ),
     "noise": Corpus(
@@ -229,11 +237,13 @@ CORPORA = {
     "tedlium": Corpus(
         title="TED-LIUM 3 (Hernandez et al.)",
         licence="CC BY-NC-ND 3.0",
-        home=f"{OPENSLR}/51/",
+        home="https://lium.univ-lemans.fr",
         example="legacy/dev/stm/AlGore_2009.stm",
         files=r"legacy/(train|dev|test)/stm/[^/]+\.stm",
         read=tedlium,
-        archives={"release-3": f"{OPENSLR}/resources/51/TEDLIUM_release-3.tgz"},
+        splits=tedlium_splits,
+        advice="OpenSLR no longer lists it, so ask its makers at https://lium.univ-lemans.fr for "
+        "TEDLIUM_release-3.tgz, unpack that with `tar -xzf`, which keeps its links,",
     ),
     "timit": Corpus(
         title="TIMIT (Garofolo et al.)",
@@ -242,6 +252,7 @@ CORPORA = {
         example="TRAIN/DR1/FCJF0/SA1.WAV",
         files=r"(?i:(train|test)/dr([1-8])/(\w+)/s[aix]\d+\.wav)",
         read=timit,
+        splits=lambda folder, names: [name for name in names if name.lower() in ("train", "test")],
     ),
     "vctk": Corpus(
         title="CSTR VCTK (Veaux, Yamagishi and MacDonald)",

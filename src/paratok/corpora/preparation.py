@@ -1,28 +1,26 @@
 """From a corpus's listing to a prepared dataset, on all cores and in flat memory."""
 
-import multiprocessing
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from paratok.corpora.alignment import is_english
 from paratok.corpora.card import write_card
 from paratok.corpora.prepared import Tally, write_rows
 from paratok.corpora.rows import ALIGNER, Loaded, is_foreign, load
-from paratok.corpora.schema import Problem, Utterance, once_each
+from paratok.corpora.schema import SPLITS, Problem, Utterance, once_each
 from paratok.corpora.splits import SplitRule
+from paratok.corpora.tiers import with_textgrid
 from paratok.corpora.times import TextGrids
+from paratok.corpora.workers import ordered_map
 from paratok.errors import InputError, printable
 from paratok.phonetics.english import ARPABET
 from paratok.processing.files import atomic_output
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 SAMPLE = 32  # utterances that tell the language and the phone set; with no more than these, no workers start
 PROBLEMS = "problems.txt"
@@ -39,6 +37,7 @@ class Source:
     textgrids: Path | None = None
     script: str = ""  # the loading script that reads this corpus
     language: str | None = None  # of the utterances that state none
+    tiers: Sequence[str] = ()  # the names or patterns of those that the user chose
 
 
 @dataclass
@@ -46,6 +45,7 @@ class Summary:
     splits: dict[str, Tally]
     skipped: int
     notes: list[str]
+    emptied: list[str]  # the splits that lost all of their rows
 
 
 def prepare(
@@ -61,6 +61,15 @@ def prepare(
     problems: list[Problem] = []
     notes: list[str] = []
     aligned: Counter[str] = Counter()
+    expected: set[str] = set()
+
+    def noted(listed: Utterance | Problem) -> Utterance | Problem:
+        """A split by text is a matter of chance, and may be empty."""
+        if isinstance(listed, Utterance) and (
+            source.rule.by == "speaker" or (source.rule.by == "given" and listed.split)
+        ):
+            expected.add(split_of(listed))
+        return listed
 
     def rows(results: Iterable[Loaded | Problem]) -> Iterator[tuple[str, dict[str, Any]]]:
         for result in results:
@@ -69,18 +78,18 @@ def prepare(
                 report(problem)
             if isinstance(result, Loaded):
                 aligned.update(filter(None, [result.aligner]))
-                yield split_of(result.utterance), result.utterance.row(source.name, result.audio, result.duration)
+                yield split_of(result.utterance), result.utterance.row(source.name, *result.sound)
 
     with atomic_output(output) as draft:
         split_of = source.rule.fit(_speakers(source))
-        listing = _listing(source)
+        listing = map(noted, _listing(source))
         head = list(islice(listing, SAMPLE))
         if aligning == "auto" and (reason := _reason_not_to_align(head)):
             aligning = "never"
             notes.append(f"The aligner was not used, since {reason}. --align always overrides that.")
         task = partial(load, transcribed=source.transcribed, aligning=aligning, aligner=aligner)
-        results = _ordered_map(task, chain(head, listing), jobs if len(head) == SAMPLE else 1)
-        splits, phones = write_rows(rows(track(results)), draft)
+        with closing(ordered_map(task, chain(head, listing), jobs if len(head) == SAMPLE else 1)) as results:
+            splits, phones = write_rows(rows(track(results)), draft)
         if not splits:
             hint = "; for recordings without speech, use `paratok prepare noise`" if source.transcribed else ""
             raise InputError(f"{source.name}: found no utterance that can be used{hint}")
@@ -95,7 +104,7 @@ def prepare(
         notes.append("Nothing was held out. With few texts, raise --validation and --test, or use --split speaker.")
     if problems:
         notes.append(f"{skipped} left out, {len(problems) - skipped} kept with a problem: see {output / PROBLEMS}")
-    return Summary(splits, skipped, notes)
+    return Summary(splits, skipped, notes, [split for split in SPLITS if split in expected - splits.keys()])
 
 
 def _speakers(source: Source) -> Iterator[str]:
@@ -107,8 +116,10 @@ def _listing(source: Source) -> Iterator[Utterance | Problem]:
     textgrids = TextGrids(source.textgrids) if source.textgrids else None
     for listed in once_each(source.listing()):
         if isinstance(listed, Utterance):
-            textgrid = textgrids.find(listed) if textgrids else listed.textgrid
-            listed = replace(listed, textgrid=textgrid, language=listed.language or source.language)
+            textgrid = (textgrids.find(listed) if textgrids else None) or listed.textgrid
+            if textgrid and not (listed.words or listed.phones):
+                listed = with_textgrid(listed, textgrid, source.tiers)
+            listed = replace(listed, language=listed.language or source.language)
         yield listed
 
 
@@ -120,17 +131,3 @@ def _reason_not_to_align(head: list[Utterance | Problem]) -> str | None:
     if not is_english(utterance.group for utterance in sample if utterance.text and not is_foreign(utterance)):
         return "the transcripts do not look like English, and no --language says what they are"
     return None
-
-
-def _ordered_map(task: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
-    """Keeps only a few items in flight: the standard pools' `map` reads all of its input at once."""
-    if jobs == 1:
-        yield from map(task, items)
-        return
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(task, item))
-            if len(pending) > 4 * jobs:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

@@ -8,7 +8,7 @@ from collections.abc import Container
 from functools import cached_property
 from pathlib import Path
 
-from paratok.errors import InputError
+from paratok.errors import InputError, printable
 
 
 class Recordings:
@@ -20,7 +20,7 @@ class Recordings:
         name = name.replace("\\", "/")
         if os.path.isfile(self.folder / name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             return self.folder / name
-        *folders, file = _fold(name).removeprefix("./").split("/")
+        *folders, file = fold_name(name).removeprefix("./").split("/")
         absolute = re.match("/|[A-Za-z]:/", name)  # its first folders are another machine's
         matches = [
             path
@@ -45,10 +45,15 @@ class Recordings:
         for path in sorted(self.folder.rglob("[!.]*")):
             if path.suffix.lower() in self.suffixes:
                 for name in (path.name, path.stem):
-                    index[_fold(name)].append((_fold(self.name(path)).split("/")[:-1], path))
+                    index[fold_name(name)].append((fold_name(self.name(path)).split("/")[:-1], path))
         return index
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
     """Windows ignores case, and macOS decomposes accents."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def folder_speaker(path: Path) -> str:
+    """Who speaks, where nothing says so: the convention of the Montreal Forced Aligner."""
+    return printable(Path(os.path.abspath(path)).parent.name)  # noqa: PTH100 (keeps a link's own name)

@@ -37,7 +37,7 @@ class Interval(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Why an utterance was left out or, if it was `kept`, why it has no times."""
+    """Why an utterance was left out or, if it was `kept`, what it lacks."""
 
     message: str
     kept: bool = False
@@ -60,6 +60,8 @@ class Utterance:
     words: list[Interval] = field(default_factory=list)  # times count from the start of the span
     phones: list[Interval] = field(default_factory=list)
     textgrid: Path | None = None
+    textgrid_duration: float | None = None  # seconds, which must be the recording's
+    fault: str = ""  # why the times that were given for it cannot be used
     origin: str = ""  # the table row that lists it, for messages
 
     @cached_property
@@ -74,11 +76,11 @@ class Utterance:
     def problem(self, cause: object, kept: bool = False) -> Problem:
         return Problem(f"{self.origin or self.id}: {cause}", kept)
 
-    def row(self, corpus: str, audio: bytes, duration: float) -> dict[str, Any]:
-        suffix = ".flac" if self.span else self.audio.suffix if isinstance(self.audio, Path) else ""
+    def row(self, corpus: str, audio: bytes, duration: float, suffix: str = "") -> dict[str, Any]:
+        """`suffix` is that of the format of `audio`."""
         return {
             "id": self.id,
-            "audio": {"bytes": audio, "path": self.id.removesuffix(suffix) + suffix},
+            "audio": {"bytes": audio, "path": self.id if self.id.lower().endswith(suffix) else self.id + suffix},
             "duration": duration,
             "speaker": self.speaker,
             "text": self.text or "",

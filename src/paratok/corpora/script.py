@@ -5,9 +5,11 @@ from importlib.resources import files
 
 # The builder and all that it imports from this package, each after what it needs.
 MODULES = ["errors", "phonetics/text", "processing/delimited"] + [
-    f"corpora/{name}" for name in "schema splits tables recordings corpus layouts builder".split()
+    f"corpora/{name}" for name in "schema splits texts tables recordings corpus layouts builder".split()
 ]
-HEADER = '''"""Speech corpora in parallel groups, written out by paratok (Apache-2.0). Needs datasets and soundfile.
+HEADER = '''"""Speech corpora in parallel groups, written out by paratok (Apache-2.0).
+
+It needs datasets, ftfy and soundfile.
 
 datasets 3:  load_dataset("parallel_speech.py", "arctic", data_dir=FOLDER, trust_remote_code=True)
 Later:       builder = ParallelSpeech(config_name="arctic", data_dir=FOLDER)

@@ -1,6 +1,7 @@
 """From a corpus's name and folder to a source that can be prepared."""
 
 import os
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -14,7 +15,11 @@ from paratok.errors import InputError
 
 
 def find_source(
-    name: str, path: Path | None = None, textgrids: Path | None = None, parts: list[str] | None = None
+    name: str,
+    path: Path | None = None,
+    textgrids: Path | None = None,
+    parts: list[str] | None = None,
+    tiers: Sequence[str] = (),
 ) -> Source:
     """`name` is "folder" or one of CORPORA. Without a `path`, the corpus's `parts` are downloaded."""
     names = ["folder", *CORPORA]
@@ -29,7 +34,7 @@ def find_source(
     if path and parts:
         raise InputError("--part chooses what to download; with a local copy, give the part's folder as SOURCE")
     if name in ("folder", "noise"):
-        return _own(name, path, textgrids)
+        return _own(name, path, textgrids, tiers)
     corpus = CORPORA[name]
     if path and not path.is_dir():
         raise InputError(f"{path}: is not a folder; unpack the corpus first")
@@ -42,14 +47,15 @@ def find_source(
         corpus.transcribed,
         textgrids or path,
         loading_script(),
+        tiers=tiers,
     )
 
 
-def _own(kind: str, path: Path | None, textgrids: Path | None) -> Source:
+def _own(kind: str, path: Path | None, textgrids: Path | None, tiers: Sequence[str]) -> Source:
     if path is None:
         raise InputError(f"`prepare {kind}` needs a SOURCE: the folder of your recordings")
     folder = path if path.is_dir() else path.parent
     name = Path(os.path.abspath(folder)).name  # noqa: PTH100 (keeps a link's own name)
     if kind == "noise":
         return Source(name, lambda: read_noise(path), transcribed=False)
-    return Source(name, lambda: read_folder(path), textgrids=textgrids or folder)
+    return Source(name, lambda: read_folder(path, tiers, textgrids), textgrids=textgrids or folder, tiers=tiers)

@@ -12,12 +12,14 @@ import numpy as np
 from paratok.corpora.alignment import MAX_SECONDS, align
 from paratok.corpora.folder import split_name
 from paratok.corpora.prepared import open_prepared, open_splits
-from paratok.corpora.rows import to_flac
 from paratok.corpora.schema import Problem, Utterance
-from paratok.corpora.tables import read_lines, read_table
+from paratok.corpora.sound import to_flac
+from paratok.corpora.tables import read_table
+from paratok.corpora.texts import read_lines
 from paratok.errors import InputError
 from paratok.phonetics.text import normalise
 from paratok.processing.audio import SAMPLING_RATE
+from paratok.processing.delimited import FENCE
 
 MAX_MISFIT = 33  # stricter than for people: a synthetic reading that is not clear is probably babble
 
@@ -31,7 +33,7 @@ def read_transcripts(source: str) -> list[Transcript]:
         splits = open_splits(source).items()
         found: Iterable[Transcript] = ((text, split) for split, rows in splits for text in rows["text"])
     elif path.suffix.lower() == ".txt":
-        found = ((line.strip(), None) for line in read_lines(path))
+        found = ((line.strip(), None) for line in read_lines(path) if not FENCE.fullmatch(line))
     else:
         found = map(_from_row, read_table(path, needed=("text",)))
     groups: dict[str, Transcript] = {}
@@ -78,7 +80,7 @@ class Cast:
             words, phones = align(samples, blank.group, MAX_MISFIT) if checkable else ([], [])
         except InputError as error:
             return blank.problem(f"{text[:60]!r}: {error}")
-        return replace(blank, audio=to_flac(samples), words=words, phones=phones)
+        return replace(blank, audio=to_flac([samples]), words=words, phones=phones)
 
 
 def prompt(text: str) -> str:
