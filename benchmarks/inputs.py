@@ -6,7 +6,8 @@ import numpy as np
 import soundfile
 import soxr
 
-from paratok.processing.audio import SAMPLING_RATE, find_audio, read_audio
+from paratok.processing.audio import SAMPLING_RATE, read_audio
+from paratok.processing.folders import find_audio
 
 HELP = "recordings of speech, or folders of them"
 

@@ -12,7 +12,8 @@ import typer
 from accelerate.state import AcceleratorState, GradientState
 
 from paratok.cli.app import app
-from paratok.processing.audio import find_audio, read_audio, write_wav
+from paratok.processing.audio import read_audio, write_wav
+from paratok.processing.folders import find_audio
 from paratok.training.recipe import load_recipe
 from paratok.training.run import train
 

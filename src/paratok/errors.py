@@ -13,6 +13,18 @@ class AudioError(InputError):
     """A recording cannot be read."""
 
 
+class UnreachableError(AudioError):
+    """A recording is absent or out of reach, as on a drive that is unplugged. It may be sound all the same."""
+
+
+class AudioWarning(UserWarning):
+    """Some sound was not read, though the work went on. The commands print these as one line."""
+
+
+class LostAudioWarning(AudioWarning):
+    """A recording has gaps or damage."""
+
+
 class NoSpeechError(InputError):
     """A query is readable, but nobody speaks in it."""
 

@@ -16,7 +16,8 @@ import pyarrow.parquet
 import pytest
 
 import paratok
-from paratok.processing.audio import find_audio, read_audio, write_wav
+from paratok.processing.audio import read_audio, write_wav
+from paratok.processing.folders import find_audio
 
 # The command, in a process that dies without warning once it has finished some clips.
 DYING = """

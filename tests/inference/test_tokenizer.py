@@ -17,7 +17,8 @@ from paratok.inference.batching import MAX_PADDING, batches
 from paratok.inference.checkpoints import load_model
 from paratok.inference.tokenizer import _ALIVE
 from paratok.inference.windows import Windowing
-from paratok.processing.audio import find_audio, read_audio, write_wav
+from paratok.processing.audio import read_audio, write_wav
+from paratok.processing.folders import find_audio
 from paratok.processing.processor import WaveformProcessor
 from paratok.processing.waveform import normalize
 
@@ -161,7 +162,7 @@ def test_a_changed_model_changes_the_hash_and_refuses_old_pickles(tiny_model, tm
 
 MAP = """
 import sys, datasets, torch, paratok
-from paratok.processing.audio import find_audio
+from paratok.processing.folders import find_audio
 
 def add_tokens(batch):
     return {"tokens": [tokens.ids for tokens in tokenizer(batch["audio"])]}

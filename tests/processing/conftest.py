@@ -24,9 +24,14 @@ class Pipe(io.BytesIO):
 
 @pytest.fixture(scope="session")
 def encode():
-    """16 kHz mono -> the bytes of a file. `picture` names the codec of a video track or a cover image."""
+    """16 kHz mono -> the bytes of a file. `picture` names the codec of a video track or a cover image.
 
-    def encode(samples, format, codec, rate=16000, layout="mono", picture=None, live=False, options=None):
+    The seconds of `skip` are left out, and `jump` is a time and the seconds that are put in there.
+    """
+
+    def encode(
+        samples, format, codec, rate=16000, layout="mono", picture=None, live=False, options=None, skip=(), jump=()
+    ):
         file = Pipe() if live else io.BytesIO()
         with av.open(file, "w", format=format, container_options=options) as container:
             if picture:
@@ -48,7 +53,12 @@ def encode():
             frame.sample_rate, frame.pts = rate, 0
             step = av.AudioResampler("flt", layout, rate, frame_size=1024)
             for piece in [*step.resample(frame), *step.resample(None), None]:
-                container.mux(track.encode(piece))
+                for packet in track.encode(piece):
+                    time = float(packet.pts * packet.time_base)
+                    if jump and time >= jump[0]:
+                        packet.pts = packet.dts = packet.pts + round(jump[1] / packet.time_base)
+                    if not (skip and (not skip[0] or skip[0] <= time) and time < skip[1]):
+                        container.mux(packet)
         return file.getvalue()
 
     return encode

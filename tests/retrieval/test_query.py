@@ -5,7 +5,8 @@ from paratok.errors import AudioError, InputError
 from paratok.inference.tokenizer import load
 from paratok.processing.audio import read_audio
 from paratok.processing.tokens import run_lengths
-from paratok.retrieval.query import encode_query, parse_span
+from paratok.retrieval.fragments import Fragment
+from paratok.retrieval.query import encode_query
 
 
 @pytest.fixture(scope="module")
@@ -26,18 +27,18 @@ def tokenizer(tiny_model):
     ],
 )
 def test_spans(query, span):
-    assert parse_span(query) == span
+    assert Fragment.parse(query)[:3] == span
 
 
 @pytest.mark.parametrize("fragment", ["", ",", "2,1", "1,1", "-1,2", "1-2", "1,5,2,5", "nan,inf", "1:2:3:4,5"])
 def test_a_bad_span_is_named(fragment):
     with pytest.raises(AudioError, match=r"a\.mp3#t="):
-        parse_span(f"a.mp3#t={fragment}")
+        Fragment.parse(f"a.mp3#t={fragment}")
 
 
 def test_a_file_that_is_named_like_a_span_is_a_file(tmp_path, record):
     path = str(record(tmp_path / "a#t=1,2", seed=0))
-    assert parse_span(path) == (path, 0, None)
+    assert Fragment.parse(path) == Fragment(path)
 
 
 def test_a_span_is_encoded_in_its_context(tokenizer, tmp_path, record):

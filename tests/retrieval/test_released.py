@@ -42,6 +42,7 @@ def test_it_grows_with_its_own_model_and_without_its_old_audio(old, tmp_path, re
 
 
 def test_indexing_again_adds_the_sketches_of_the_audio_that_is_at_hand(old, tmp_path):
+    old.add([])  # notes where the index and its audio are now
     (tmp_path / "audio/0.wav").unlink()
     (tmp_path / "audio/1.wav").rename(tmp_path / "audio/renamed.wav")
     assert old.add(tmp_path / "audio") == {"indexed": 2}

@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 
 from paratok.cli import demo, evaluate, example, export, prepare, search, tokenize
-from paratok.cli.console import report
-from paratok.errors import InputError
+from paratok.cli.console import lines_for, report
+from paratok.errors import AudioWarning, InputError
 
 app = typer.Typer(
     help="Same words, same tokens: tokenize speech and search it.", no_args_is_help=True, pretty_exceptions_enable=False
@@ -47,7 +47,8 @@ def main(arguments: list[str] | None = None) -> None:
     # As for Ctrl-C: unwind, so that a scheduler's stop leaves no half-written output.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(arguments, prog_name="paratok")
+        with lines_for(AudioWarning):
+            app(arguments, prog_name="paratok")
     except (InputError, OSError) as error:
         report(error)
         sys.exit(1)

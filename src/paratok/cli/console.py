@@ -2,9 +2,11 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -44,3 +46,21 @@ def track(iterable: Iterable[Item], description: str, total: float | None = None
 
 def report(error: object) -> None:
     console.print(f"paratok: {printable(error)}", style="red")
+
+
+@contextmanager
+def lines_for(kind: type[Warning]) -> Iterator[None]:
+    """Shows each different warning of that kind once, as a plain line."""
+    shown: set[str] = set()
+    show_other = warnings.showwarning
+
+    def show(message: Any, *details: Any, **options: Any) -> None:
+        if not isinstance(message, kind):
+            show_other(message, *details, **options)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            console.print(f"paratok: {printable(message)}", style="yellow")
+
+    with warnings.catch_warnings(action="always", category=kind):
+        warnings.showwarning = show
+        yield

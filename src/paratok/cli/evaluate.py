@@ -88,8 +88,8 @@ def kmeans(
     precision: options.Precision = "auto",
 ) -> None:
     """Fit a k-means tokenizer on an encoder's layer. Every command takes the result as its model."""
-    from paratok.processing.audio import find_audio
     from paratok.processing.files import atomic_output
+    from paratok.processing.folders import find_audio
 
     paths, problems = find_audio(audio), []
 

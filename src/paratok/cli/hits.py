@@ -5,24 +5,26 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from paratok.cli.console import console, report
 from paratok.errors import InputError, printable
 from paratok.processing.clock import to_clock
 
 if TYPE_CHECKING:
-    from paratok.retrieval.index import Hit
+    from paratok.retrieval.hits import Hit
     from paratok.retrieval.terms import Term
 
 POSSIBLE = 3  # matches under the threshold that a table shows
 
 
 class HitPrinter:
-    def __init__(self, form: str, top: int, min_score: float, named: bool) -> None:
+    def __init__(self, form: str, top: int, min_score: float, named: bool, has_choices: bool) -> None:
         """With `named`, rows have a term too, and a term without hits keeps a row in the CSV."""
         self.form, self.top, self.min_score, self.named = form, top, min_score, named
-        self.columns = ["query", "path", "start", "end", "score"] + ["term"] * named
+        self.columns = (
+            ["query", "path", "start", "end", "score"] + ["term"] * named + ["track", "channel"] * has_choices
+        )
         self.sheet = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         if form == "csv":
             print(",".join(self.columns))
@@ -55,21 +57,24 @@ class HitPrinter:
             if place == len(hits):
                 print(f"  possible matches, under {self.min_score:g}:")
             path = hit.path.relative_to(Path.cwd()) if hit.path.is_relative_to(Path.cwd()) else hit.path
-            print(f"  {hit.score:.3f}  {to_clock(hit.start)}  {to_clock(hit.end)}  {printable(path)}")
+            choice = f" ({hit.choice})" * any(hit.choice)
+            print(f"  {hit.score:.3f}  {to_clock(hit.start)}  {to_clock(hit.end)}  {printable(path)}{choice}")
 
     def _rows(self, term: "Term", hits: Sequence["Hit"], remark: str = "") -> None:
-        rows: list[list] = [
-            [term.query, str(hit.path), round(hit.start, 3), round(hit.end, 3), float(f"{hit.score:.4g}"), term.name]
-            for hit in hits
-        ]
+        asked = {"query": term.query, "term": term.name}
+        rows = [asked | _fields(hit) for hit in hits]
         if self.form == "jsonl":
             for row in rows:
-                print(json.dumps(dict(zip(self.columns, row, strict=False))))
+                print(json.dumps({column: row[column] for column in self.columns}))
         elif self.form == "csv":
-            for row in rows or [[term.query, remark, "", "", "", term.name]] * self.named:
-                self.sheet.writerow(
-                    as_text(cell) if isinstance(cell, str) else cell for cell in row[: len(self.columns)]
-                )
+            for row in rows or [asked | {"path": remark}] * self.named:
+                cells = map(row.get, self.columns)
+                self.sheet.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def _fields(hit: "Hit") -> dict[str, Any]:
+    times = {"start": round(hit.start, 3), "end": round(hit.end, 3)}
+    return {"path": str(hit.path), **times, "score": float(f"{hit.score:.4g}"), **hit.choice._asdict()}
 
 
 def as_text(name: str) -> str:

@@ -99,7 +99,7 @@ def search(
     with ExitStack() as stack:
         drafts = {place: stack.enter_context(atomic_output(place)) for place in {place for place, _ in savers} if place}
         found = archive.search_each([term.examples for term in terms], top + POSSIBLE, 0, method)
-        printer = HitPrinter(form, top, min_score, named=bool(table))
+        printer = HitPrinter(form, top, min_score, named=bool(table), has_choices=archive.has_choices())
         for term, hits in zip(terms, found, strict=True):
             if isinstance(hits, InputError):
                 failed |= not isinstance(hits, NoSpeechError)

@@ -10,7 +10,7 @@ import typer
 
 from paratok.cli import options
 from paratok.cli.console import AudioClock, report, track
-from paratok.errors import AudioError, InputError
+from paratok.errors import AudioError, InputError, UnreachableError
 
 if TYPE_CHECKING:
     from paratok.processing.clips import Clips
@@ -37,6 +37,11 @@ def tokenize(
         Path | None, typer.Option(help="Also write the continuous features to this .npy file; with shards, a folder.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
+    audio_track: Annotated[
+        int | None,
+        typer.Option("--track", min=1, help="The audio track, from 1; by default, the one that players choose."),
+    ] = None,
+    channel: Annotated[int | None, typer.Option(min=1, help="The channel, from 1; by default, all are mixed.")] = None,
     dataset: options.Dataset = None,
     subset: options.Subset = None,
     split: options.Split = None,
@@ -56,7 +61,10 @@ def tokenize(
     sharded = path and (output.endswith(("/", os.sep)) or path.is_dir() or (launched() and not suffix))
     if launched() and not sharded:
         raise InputError("several processes write a folder of shards: give --output FOLDER/, or unset WORLD_SIZE")
-    clips, clock = options.read_inputs(audio, dataset, subset, split, column), AudioClock()
+    clips, clock = (
+        options.read_inputs(audio, dataset, subset, split, column).choosing(audio_track, channel),
+        AudioClock(),
+    )
     if path and sharded:
         from paratok.inference.sharding import ShardedJob
         from paratok.inference.tokenizer import load
@@ -72,6 +80,8 @@ def tokenize(
         counts = tally(write_tokens(load(model, device, precision), files, clock.advance), clips, clock)
         if not counts["written"]:  # inside the block, so that no output appears
             raise typer.Exit(1)
+        if counts["unreachable"] and any(path.exists() for path in files.paths):
+            raise InputError(f"{output}: is kept as it was, since recordings are missing; to do without, delete it")
     raise typer.Exit(bool(counts["failed"]))
 
 
@@ -80,6 +90,7 @@ def tally(problems: Iterable[AudioError | None], clips: "Clips | None", clock: A
     counts: Counter[str] = Counter()
     for problem in track(problems, "Tokenizing", clips.count if clips else None, clock):
         counts["failed" if problem else "written"] += 1
+        counts["unreachable"] += isinstance(problem, UnreachableError)
         if problem:
             report(problem)
     return counts

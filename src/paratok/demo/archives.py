@@ -10,6 +10,7 @@ from paratok.errors import AudioError, InputError, NoSpeechError
 from paratok.inference.batching import or_raise
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
+from paratok.processing.channels import Choice
 from paratok.processing.tokens import Tokens
 from paratok.retrieval.index import NO_SPEECH, Index
 from paratok.retrieval.query import encode_query
@@ -26,6 +27,7 @@ class Track:
     name: str
     duration: float
     outline: str = ""  # of its waveform
+    choice: Choice = field(default_factory=Choice)
 
 
 @dataclass
@@ -79,10 +81,11 @@ def search_index(index: Index, query: str, min_score: float | None) -> Findings:
         return Findings(problems=[hits])
     faults = {recording: recording.fault() for recording in dict.fromkeys(hit.recording for hit in hits)}
     shared = os.path.commonpath([recording.path.parent for recording in faults] or [index.path])
-    tracks = {
-        recording: Track(str(recording.path), str(recording.path.relative_to(shared)), recording.duration)
-        for recording, fault in faults.items()
-        if not fault
-    }
-    playable = [(tracks[hit.recording], hit.start, hit.end, hit.score) for hit in hits if hit.recording in tracks]
-    return Findings(list(tracks.values()), playable, [fault for fault in faults.values() if fault])
+    playable = []
+    for hit in (hit for hit in hits if not faults[hit.recording]):
+        name = str(hit.path.relative_to(shared)) + f" ({hit.choice})" * any(hit.choice)
+        playable.append(
+            (Track(str(hit.path), name, hit.recording.duration, "", hit.choice), hit.start, hit.end, hit.score)
+        )
+    tracks = list(dict.fromkeys(track for track, *_ in playable))
+    return Findings(tracks, playable, [fault for fault in faults.values() if fault])

@@ -117,7 +117,10 @@ class Results:
         if end - start > LONGEST_QUERY:
             return render("search", **shown, problem=f"A query lasts at most {LONGEST_QUERY:g} s: mark the words in it")
         found = self._find(f"{path}#t={start:.3f},{end:.3f}", source, files or [], 0.0 if weak else None, shelf)
-        clips = [read_upload(track.path, max(a - CLIP_MARGIN, 0), b + CLIP_MARGIN) for track, a, b, _ in found.hits]
+        clips = [
+            read_upload(track.path, max(a - CLIP_MARGIN, 0), b + CLIP_MARGIN, **track.choice._asdict())
+            for track, a, b, _ in found.hits
+        ]
         return render("search", **shown, found=found, clips=clips, weak=weak, top=TOP)
 
     def _find(self, query: str, source: str, files: list[str], min_score: float | None, shelf: Shelf) -> Findings:

@@ -14,13 +14,13 @@ KEPT_MINUTES = 60
 SWEEP_SECONDS = 60
 
 
-def read_upload(path: str, start: float = 0.0, end: float | None = None) -> np.ndarray:
+def read_upload(path: str, start: float = 0.0, end: float | None = None, **choice: int | None) -> np.ndarray:
     """`read_audio`, whose errors give the file's name as the visitor knows it, without the server's folders."""
     name = Path(path).name
     if not Path(path).exists():
         raise AudioError(f"{name}: uploads are deleted after {KEPT_MINUTES} minutes; upload it again")
     try:
-        return read_audio(path, start=start, end=end)
+        return read_audio(path, start=start, end=end, **choice)
     except AudioError as error:
         raise AudioError(str(error).replace(path, name)) from error
 

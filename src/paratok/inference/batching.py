@@ -37,7 +37,14 @@ class End:
     duration: float
 
 
-Piece: TypeAlias = Window | End | AudioError
+@dataclass(frozen=True)
+class Silence:
+    """In place of a whole window of digital silence, as in a gap. The model hears only one of them."""
+
+    frames: int
+
+
+Piece: TypeAlias = Window | Silence | End | AudioError
 
 
 def tokenize(
@@ -55,8 +62,12 @@ def tokenize(
     encode_batch = partial(encode, model, outputs, projection)
     budget = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
     pieces = (piece for source in sources for piece in read_pieces(source, sampling_rate, model, windowing))
-    recording = Recording()
+    recording, quiet = Recording(), None
     for piece in encode_pools(model, read_ahead(pools(pieces, POOL * budget)), encode_batch, budget):
+        if isinstance(piece, Silence):
+            samples = windowing.samples(windowing.size, model.config.hop_length, model.config.receptive_field)
+            quiet = quiet or encode_batch([Window(np.zeros(samples, np.float32), slice(None))])[0]
+            piece = {name: frames[: piece.frames] for name, frames in quiet.items()}
         if isinstance(piece, dict):
             recording.extend(piece)
             progress(len(piece["token_ids"]) / model.config.frame_rate)
@@ -84,10 +95,12 @@ def read_pieces(
             yield block
 
     try:
-        yield from windowing.cut(counted(), model.config.hop_length, model.config.receptive_field)
+        for window in windowing.cut(counted(), model.config.hop_length, model.config.receptive_field):
+            is_silent = window.keep.stop and not window.samples.any()
+            yield Silence(window.keep.stop - window.keep.start) if is_silent else window
         yield End(samples / SAMPLING_RATE)
     except AudioError as error:
-        yield AudioError(*error.args)  # without its traceback, which holds the decoder and its buffers
+        yield type(error)(*error.args)  # without its traceback, which holds the decoder and its buffers
 
 
 def pools(pieces: Iterator[Piece], size: int) -> Iterator[list[Piece]]:
@@ -108,10 +121,10 @@ def encode_pools(
     pools: Iterator[list[Piece]],
     encode_batch: Callable[[list[Window]], list[Arrays]],
     budget: int,
-) -> Iterator[Arrays | End | AudioError]:
+) -> Iterator[Arrays | Silence | End | AudioError]:
     """The pieces in their order, with each window's arrays in its place."""
     cores, workers = torch.get_num_threads() if model.device.type == "cpu" else 1, None
-    pending: deque[Iterator[Arrays | End | AudioError]] = deque()
+    pending: deque[Iterator[Arrays | Silence | End | AudioError]] = deque()
     with ExitStack() as stack:
         for pool in pools:
             places = [place for place, piece in enumerate(pool) if isinstance(piece, Window)]

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,6 +22,16 @@ from paratok.processing.writers import TokenFiles
 
 FORMAT = 1
 NOTES = ".job"  # the plan, a receipt for each finished shard, and the lock
+DROP = "to go on without them, delete it"
+
+
+class Kept(AudioError):
+    """A failure never replaces a finished shard."""
+
+
+def _names(problems: list[str]) -> Counter[str]:
+    """Of the recordings that failed, whatever the cause."""
+    return Counter(problem.partition(": ")[0] for problem in problems)
 
 
 @dataclass
@@ -89,20 +100,37 @@ class ShardedJob:
 
     def _receipt(self, number: int, part: Part) -> dict[str, Any] | None:
         """None unless the shard is whole, and of the audio as it is now."""
-        receipt = self._read(f"{number:05}")
-        whole = receipt and all((self.folder / name).is_file() for name in receipt["files"])
-        return receipt if receipt and whole and receipt["stamp"] == self._clips(part).stamp() else None
+        receipt = self._finished(number)
+        return receipt if receipt and receipt["stamp"] == self._clips(part).stamp() else None
+
+    def _finished(self, number: int) -> dict[str, Any] | None:
+        """The receipt of a shard whose files are as they were written. The first release noted no sizes."""
+        try:
+            receipt = self._read(f"{number:05}")
+        except InputError:  # it was never synced; the shard is made again
+            return None
+        sizes = self._sizes(receipt["files"]) if receipt else []
+        return receipt if receipt and (sizes == receipt["sizes"] if "sizes" in receipt else all(sizes)) else None
+
+    def _sizes(self, names: list[str]) -> list[int | None]:
+        return [path.stat().st_size if (path := self.folder / name).is_file() else None for name in names]
 
     def _make(self, number: int, part: Part, root: Path | None, progress: Progress) -> Iterator[AudioError | None]:
         clips, name, problems = self._clips(part), f"{number:05}", []
         stamp, features = clips.stamp(), self.features and self.features / f"{name}.npy"
-        self._note(name).unlink(missing_ok=True)
-        with TokenFiles(clips, self.kind, self.folder / f"{name}.{self.kind}", self.dedup, features, True, root) as out:
-            for problem in write_tokens(self.tokenizer, out, progress):
-                problems += [str(problem)] if problem else []
-                yield problem
+        finished, path = self._finished(number), self.folder / f"{name}.{self.kind}"
+        try:
+            with TokenFiles(clips, self.kind, path, self.dedup, features, True, root) as out:
+                for problem in write_tokens(self.tokenizer, out, progress):
+                    problems += [str(problem)] if problem else []
+                    yield problem
+                if finished and _names(problems) - _names(finished["problems"]):
+                    raise Kept(f"{printable(path)}: is kept as it was, since it would lose recordings; {DROP}")
+        except Kept as error:
+            yield error
+            return
         files = [os.path.relpath(path, self.folder) for path in out.paths]
-        self._write(name, {"stamp": stamp, "files": files, "problems": problems})
+        self._write(name, {"stamp": stamp, "files": files, "sizes": self._sizes(files), "problems": problems})
 
     def _clips(self, part: Part) -> Clips:
         return self.clips.part(part.start, part.stop)

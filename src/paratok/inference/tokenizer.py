@@ -1,7 +1,7 @@
 """A model made ready for any recording."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from weakref import WeakSet
@@ -16,7 +16,7 @@ from paratok.inference.checkpoints import fingerprint, load_model
 from paratok.inference.precision import optimize
 from paratok.inference.projection import Projection
 from paratok.inference.team import ALONE, Team
-from paratok.processing.audio import Source
+from paratok.processing.audio import Source, is_encoded
 from paratok.processing.files import EXAMPLES
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
@@ -77,6 +77,8 @@ class Tokenizer:
         `sources` is read a few minutes of audio ahead, on another thread. `progress` hears of each stretch done.
         With a `projection`, such as this tokenizer's own, each result has the sketch that search ranks on.
         """
+        if is_encoded(sources) or isinstance(sources, Mapping) or is_one_channel(sources):
+            sources = [sources]
         return tokenize(self.model, sources, sampling_rate, features, logits, progress, projection=projection)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,6 +91,12 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name or self.fingerprint}: {self.precision} on {self.model.device}>"
+
+
+def is_one_channel(audio: Any) -> bool:
+    if isinstance(audio, np.ndarray | torch.Tensor):
+        return audio.ndim == 1 and not is_batch(audio[:1].tolist())
+    return isinstance(audio, list | tuple) and not is_batch(audio)
 
 
 def load(

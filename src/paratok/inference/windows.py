@@ -28,9 +28,13 @@ class Windowing:
     context: int = 25  # heard but not kept, on each side that borders another window
     longest: int = 1500  # a recording, or the rest of one, is taken whole up to here: so no window is short
 
+    @staticmethod
+    def samples(frames: int, hop_length: int, receptive_field: int) -> int:
+        return (frames - 1) * hop_length + receptive_field
+
     def cut(self, blocks: Iterable[np.ndarray], hop_length: int, receptive_field: int) -> Iterator[Window]:
         """Windows start on whole frames, so theirs are the frames that one pass over the recording would have."""
-        span, longest = ((frames - 1) * hop_length + receptive_field for frames in (self.size, self.longest))
+        span, longest = (self.samples(frames, hop_length, receptive_field) for frames in (self.size, self.longest))
         step = (self.size - 2 * self.context) * hop_length
         rest, first = join([]), 0
         for block in blocks:

@@ -22,6 +22,8 @@ class Clip:
     end: float | None = None  # None is the end of the file
     seconds: float | None = None  # if a manifest says
     cell: Any = None  # a row's audio
+    track: int | None = None  # from 1; by default, the one that a player chooses
+    channel: int | None = None  # from 1; by default, all are mixed
 
 
 class Clips(ABC):
@@ -49,6 +51,10 @@ class Clips(ABC):
 
     @abstractmethod
     def part(self, start: int, stop: int) -> Self: ...
+
+    @abstractmethod
+    def choosing(self, track: int | None, channel: int | None) -> Self:
+        """With that track and channel for each clip that names none."""
 
     @abstractmethod
     def identity(self) -> str:
@@ -94,8 +100,14 @@ class Listing(Clips):
     def part(self, start: int, stop: int) -> Self:
         return replace(self, clips=self.clips[start:stop])
 
+    def choosing(self, track: int | None, channel: int | None) -> Self:
+        chosen = (replace(clip, track=clip.track or track, channel=clip.channel or channel) for clip in self.clips)
+        return replace(self, clips=list(chosen)) if track or channel else self
+
     def identity(self) -> str:
-        return digest((clip.path, clip.id, clip.start, clip.end) for clip in self.clips)
+        return digest(
+            (c.path, c.id, c.start, c.end, *([c.track, c.channel] if c.track or c.channel else [])) for c in self
+        )
 
     def stamp(self) -> str:
         return digest(map(_status, self.files()))

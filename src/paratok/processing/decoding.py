@@ -1,110 +1,183 @@
-"""From a file's bytes to blocks of samples, through the FFmpeg inside PyAV."""
+"""From a file's bytes to blocks of samples on the player's clock. What is missing becomes silence."""
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, suppress
 from itertools import groupby
-from types import SimpleNamespace
-from typing import BinaryIO, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from paratok.processing.truncation import check_length, check_size, stated_duration
+from paratok.processing import container as containers
+from paratok.processing.container import RESTARTS, Bytes, audio_track, format_name, open_container, zero_time
+from paratok.processing.headers import SLACK, ogg_audio_start, stated_size, xing_counts
+from paratok.processing.holes import TRAILERS, UNSTAMPED, retimed
+from paratok.processing.timeline import ROUNDING, Span, Stamped, Timeline
 from paratok.processing.waveform import BLOCK, SAMPLING_RATE, stream_mono
 
-# Only formats that hold their own audio. Playlists (HLS, concat, SDP) would have FFmpeg open other files and hosts.
-FORMATS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,mpegts,mxf,nistsphere,ogg,"
-    "rm,shn,tta,voc,w64,wav,wv"
-)
 # Where seeking lands on an exact sample. WebM's times are in milliseconds, and a chained Ogg restarts its clock.
-SEEKABLE = {"aiff", "flac", "mov", "mp3", "nistsphere", "w64", "wav"}
-LONGEST_DAYS = 7  # A few megabytes of FLAC can hold a year of silence.
+SEEKABLE = {"aiff", "flac", "mov", "nistsphere", "w64", "wav"}
 LEAD_IN = 2  # seconds decoded before a span, for the decoder and the resampler to settle
+PADDING = 0.15  # seconds that a lossy codec's priming and padding add to the stated duration
+OGG_HEADER = 27 + 255  # bytes, at most, before a page's packets
 
 
-@contextmanager
-def open_container(file: BinaryIO, **options: str) -> Iterator[InputContainer]:
-    """FFmpeg gets the bytes and no name: it can take nothing for a URL, and an extension cannot mislead it."""
-    check_size(file)
-    nameless = cast(BinaryIO, SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell))
-    options |= {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
-    try:
-        container = av.open(nameless, "r", container_options=options)
-    except (av.FFmpegError, OSError) as error:
-        raise ValueError("not audio in a known format, or its header is damaged or missing") from error
-    with container:
-        if not container.streams.audio:
-            raise ValueError("has no audio track")
-        if audio_track(container).codec_context is None:
-            raise ValueError("its audio codec is not supported")
-        check_limit(stated_duration(container, audio_track(container)) or 0)
-        yield container
+class Decoder:
+    """One pass over one audio track."""
 
+    def __init__(self, container: InputContainer, data: Bytes, track: int | None = None) -> None:
+        self.container, self.data, self.number = container, data, track
+        self.track, self.format = audio_track(container, track), format_name(container)
+        self.is_alone = len(container.streams) == 1  # the only track
+        self.zero = zero_time(container)
+        self.stated = self._stated_duration()
+        is_bounded = self.format in ("matroska", "mov", "flac") and container.duration
+        limit = (container.duration or 0) / av.time_base + 1 if is_bounded else containers.LONGEST_DAYS * 86400
+        self.timeline = Timeline(limit, stamps_lag=self.format == "ogg")
+        self.tick = 0.0  # seconds, of the timestamps that are being read
+        self.is_broken = False  # since the last frame
+        self.is_finished = False
 
-def check_limit(seconds: float) -> None:
-    if seconds > LONGEST_DAYS * 86400:
-        raise ValueError(f"lasts more than {LONGEST_DAYS} days, or its header says so; split it, or repair the header")
+    def samples(self, start: float = 0.0, channel: int | None = None) -> tuple[int, Iterator[np.ndarray]]:
+        """Blocks at 16 kHz from `start` or earlier, and the position of the first. By default, channels are mixed."""
+        if channel is not None and not 1 <= channel <= (count := self.track.codec_context.layout.nb_channels):
+            raise ValueError(f"has no channel {channel}; it has {count}")
+        # A whole second, so that the resampler keeps the phase that it has when it reads from the top.
+        second = math.floor(min(start, float((self.track.duration or 0) * (self.track.time_base or 0)))) - LEAD_IN
+        if second <= 0 or self.format not in {*SEEKABLE, "mp3"}:
+            second = 0
+        elif self.format in SEEKABLE:
+            assert self.track.time_base
+            self.container.seek(int((self.zero + second - 1) / self.track.time_base), stream=self.track)
+        return second * SAMPLING_RATE, self._mono(second, channel)
 
+    def stretches(self, second: int = 0) -> Iterator[tuple[float, int, Iterator[np.ndarray]]]:
+        """The start, the rate and the (channels, samples) blocks of each stretch without a gap, from `second` on.
 
-def audio_track(container: InputContainer) -> av.AudioStream:
-    """The track that a player would choose: the default one, or else the first."""
-    return max(container.streams.audio, key=lambda track: bool(track.disposition & av.stream.Disposition.default))
+        The rate and layout may change midway, as in broadcasts and joined MP3s.
+        """
+        gaps = self.timeline.gaps
+        placed = self.timeline.place(self._stamped(second - 1 if second else -math.inf), second)
+        runs = groupby(placed, lambda at: (at[1].sample_rate, at[1].layout.name, at[1].format.name, len(gaps)))
+        for (rate, *_), run in runs:
+            start = self.timeline.end  # that of the run's first frame, which has just been placed
+            yield max(start, second), rate, gather((frame for _, frame in run), round((second - start) * rate))
+        self.is_finished = True
+        if not second and not self.timeline.end and self.losses():
+            raise ValueError("damaged or truncated, and none of its sound can be read")
 
+    def losses(self) -> list[Span]:
+        """The stretches so far that the file has no sound for. Sound that starts after the picture is no loss."""
+        is_meant = self.format == "mov" or not self.is_alone
+        first = float((self.track.start_time or 0) * (self.track.time_base or 0)) - self.zero if is_meant else 0
+        gaps, end = [gap for gap in self.timeline.gaps if gap[1] > first + PADDING], self.timeline.end
+        is_short = self.is_finished and (
+            self.is_broken
+            or end < (self.stated or 0) - PADDING
+            or stated_size(self.data.at, self.data.size) > self.data.size + SLACK
+        )
+        return [*gaps, (end, self._true_end())] if is_short else gaps
 
-def decode(container: InputContainer, start: float = 0.0) -> tuple[int, Iterator[np.ndarray]]:
-    """Blocks of 16 kHz mono from `start` or earlier, and the position of their first sample."""
-    track = audio_track(container)
-    assert track.time_base
-    # A whole second, so that the resampler keeps the phase that it has when it reads from the top.
-    second = math.floor(min(start, float((track.duration or 0) * track.time_base))) - LEAD_IN
-    if second <= 0 or container.format.name.split(",")[0] not in SEEKABLE:
-        return 0, to_mono(frames(container, track))
-    origin = (track.start_time or 0) * track.time_base + second
-    container.seek(int((origin - 1) / track.time_base), stream=track)
-    return second * SAMPLING_RATE, to_mono(frames(container, track), float(origin))
+    def _true_end(self) -> float:
+        end, size = self.timeline.end, self.data.size
+        if self.stated and self.stated > end + ROUNDING:
+            return self.stated
+        stated = stated_size(self.data.at, size)
+        return end * stated / size if stated > size and self.format != "ogg" and end else math.inf
 
+    def _stated_duration(self) -> float | None:
+        is_counted = self.format == "mp3" and (xing_counts(self.data.at) or (0, 0))[1] > max(
+            self.data.size - TRAILERS, 0
+        )
+        if (is_counted or (self.format == "matroska" and self.is_alone)) and self.container.duration:
+            return self.container.duration / av.time_base - self.zero
+        return containers.stated_duration(self.container, self.track)
 
-def frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
-    track.codec_context.thread_count = 1  # starting threads costs more than a short clip does
-    reached = heard = 0.0
-    for packet in container.demux(track):
-        try:
-            decoded = packet.decode()
-        except av.FFmpegError as error:
-            if container.format.name == "mp3":  # tags between its frames are common, and come as packets
+    def _mono(self, second: int, channel: int | None) -> Iterator[np.ndarray]:
+        position = second * SAMPLING_RATE
+        for start, rate, blocks in self.stretches(second):
+            for first in range(position, end := round(start * SAMPLING_RATE), BLOCK):
+                yield np.zeros(min(BLOCK, end - first), np.float32)
+            position = max(position, end)
+            chosen = blocks if channel is None else (block[min(channel, len(block)) - 1][None] for block in blocks)
+            for block in stream_mono(chosen, rate):
+                position += len(block)
+                yield block
+
+    def _stamped(self, first: float) -> Iterator[Stamped]:
+        """The frames that can be decoded, from the time `first` on."""
+        for packet in self._packets():
+            if self.format == "mp3" and packet.pts is not None and packet.pts * self.tick - self.zero < first:
+                continue  # FFmpeg's own seeking would count the frames, and miss the holes
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.is_broken |= bool(packet.size)
                 continue
-            raise ValueError(f"damaged or truncated after {reached:.1f} s") from error
-        for frame in decoded:
-            length = frame.samples / frame.sample_rate
-            reached, heard = (frame.time or reached) + length, heard + length
-            check_limit(heard)
-            yield frame
-    check_length(container, track, reached)
+            for frame in frames:
+                time = None if frame.pts is None else frame.pts * self.tick - self.zero
+                yield Stamped(frame, time, frame.samples / frame.sample_rate, self.is_broken)
+                self.is_broken = False
+
+    def _packets(self) -> Iterator[av.Packet]:
+        data, container, track = self.data, self.container, self.track
+        with ExitStack() as reopened:
+            while True:
+                track.codec_context.thread_count = 1  # starting threads costs more than a short clip does
+                if self.format == "wv":  # or a damaged block is played as noise
+                    track.codec_context.options = {"err_detect": "crccheck+explode"}
+                self.tick = float(track.time_base or 0)
+                packets, reached = containers.demux_all(container, track, data), 0
+                if self.format in UNSTAMPED:
+                    packets = retimed(packets, data, self.format)
+                elif self.format == "ogg" and self.is_alone:
+                    packets = self._pages_checked(packets, ogg_audio_start(data.at))
+                with suppress(av.FFmpegError):
+                    for packet in packets:
+                        reached = packet.pos or reached
+                        yield packet
+                    if self.format == "mov" and self.is_alone and reached:  # FFmpeg stops at a damaged fragment
+                        self.is_broken |= data.find(b"\0\0\0\x10mfhd", reached) is not None
+                    return
+                self.is_broken = True
+                while True:  # from the next link of a chain, or the next block after damage
+                    if (place := data.find(RESTARTS[self.format], reached + 1)) is None:
+                        return
+                    reopened.close()
+                    data, reached = Bytes(data.file, data.first + place), 0
+                    with suppress(ValueError):
+                        container = reopened.enter_context(open_container(data))
+                        track = audio_track(container, self.number)
+                        break
+
+    def _pages_checked(self, packets: Iterable[av.Packet], end: int) -> Iterator[av.Packet]:
+        """FFmpeg passes over a damaged page unannounced, so only the packets' places show where it was."""
+        page = None
+        for packet in packets:
+            if packet.pos is not None and packet.pos != page:
+                self.is_broken |= packet.pos > end + OGG_HEADER + packet.size
+                page = end = packet.pos
+            end += packet.size
+            yield packet
 
 
-def to_mono(frames: Iterable[av.AudioFrame], origin: float | None = None) -> Iterator[np.ndarray]:
-    """Drops what precedes `origin`, a time. The rate and layout may change midway, as in broadcasts and joined MP3s."""
-    for (rate, *_), run in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
-        yield from stream_mono(gather(run, origin), rate)
+def gather(frames: Iterable[av.AudioFrame], early: int) -> Iterator[np.ndarray]:
+    """Frames of one layout -> blocks of (channels, samples), without the `early` first samples.
 
-
-def gather(frames: Iterable[av.AudioFrame], origin: float | None) -> Iterator[np.ndarray]:
-    """Frames of one layout -> blocks of (channels, samples). A frame is often 20 ms: too small for numpy to pay."""
+    A frame is often 20 ms: too small for numpy to pay.
+    """
     queue = av.AudioFifo()
     for frame in frames:
-        early = 0 if origin is None else round((origin - (frame.time or 0)) * frame.sample_rate)
-        if early >= frame.samples:
-            continue
-        frame.pts = None  # or the queue refuses gaps in the timestamps
+        frame.pts = None  # or the queue refuses any jitter in the timestamps
         queue.write(frame)
         if early > 0:
-            queue.read(early)
-        while block := queue.read(BLOCK):
-            yield to_array(block)
-    if block := queue.read():
+            early -= (dropped := min(early, queue.samples))
+            queue.read(dropped)
+        if queue.samples >= BLOCK:
+            while block := queue.read(BLOCK):
+                yield to_array(block)
+    if queue.samples and (block := queue.read()):
         yield to_array(block)
 
 

@@ -27,6 +27,7 @@ class Rows(Clips):
     shards: range
     name: str = ""
     inputs: Sequence[Path] = ()
+    choice: tuple[int | None, ...] = ()  # the track and the channel
     columns = ("id", "path")
 
     @classmethod
@@ -63,7 +64,7 @@ class Rows(Clips):
         if path and cell.get("bytes") is None and STORED.fullmatch(path):
             with xopen(path, "rb") as file:
                 cell = {"bytes": file.read()}
-        return Clip(path or name, name, cell=cell | {"path": path or name})
+        return Clip(path or name, name, None, None, None, cell | {"path": path or name}, *self.choice)
 
     @property
     def units(self) -> int:
@@ -75,8 +76,11 @@ class Rows(Clips):
     def part(self, start: int, stop: int) -> Self:
         return replace(self, shards=self.shards[start:stop])
 
+    def choosing(self, track: int | None, channel: int | None) -> Self:
+        return replace(self, choice=(track, channel)) if track or channel else self
+
     def identity(self) -> str:
-        return digest([self.name, self.column, self.dataset.num_shards])
+        return digest([self.name, self.column, self.dataset.num_shards, *self.choice])
 
     def stamp(self) -> str:
         return self.version

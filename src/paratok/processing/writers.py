@@ -105,6 +105,8 @@ def km_writer(files: TokenFiles) -> Iterator[Write]:
     lists = {"tokens": files.open(path)}
     if files.dedup:
         lists["durations"] = files.open(path.with_suffix(".durations"))
+    elif path.exists():
+        files.outdate(path.with_suffix(".durations"))
     write_name = None if files.by_place else name_writer(files, path)
     about = files.open(path.with_name(f"{path.name}.json"))
 
@@ -125,6 +127,8 @@ def name_writer(files: TokenFiles, path: Path) -> Write:
     file = files.open(path.with_suffix(".tsv" if root else ".ids"))
     if root:
         write_line(file, str(root))
+    if root and path.exists():  # not the other way round: a .tsv may be the user's own manifest
+        files.outdate(path.with_suffix(".ids"))
 
     def write(record: Record) -> None:
         name = str(Path(record["path"]).absolute().relative_to(root)) if root else record["id"] or record["path"]

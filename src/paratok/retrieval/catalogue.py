@@ -1,5 +1,6 @@
 """An index's SQLite catalogue: its schema, its transactions, and what their failures mean."""
 
+import json
 import os
 import sqlite3
 import zlib
@@ -12,13 +13,14 @@ import numpy as np
 from safetensors import SafetensorError
 
 from paratok.errors import InputError
-from paratok.inference.projection import Projection
+from paratok.inference.projection import SKETCH_RATE, Projection, sketch_step
+from paratok.processing.channels import Choice
 from paratok.processing.tokens import Tokens
 from paratok.retrieval.recording import AudioFile
 from paratok.retrieval.shard import StoredRuns
 
 CATALOGUE = "catalogue.sqlite"
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"PTOK")
 PATIENCE = 600  # Seconds that a commit waits for searches to finish, and a search for a commit.
 
@@ -45,9 +47,8 @@ CREATE TRIGGER removed AFTER DELETE ON recordings BEGIN
 END;
 COMMIT;
 """
-# Format 2 adds the sketches. A recording's sketch waits in its row until its shard is packed, then moves to a file.
-UPGRADE = f"""
-BEGIN;
+# A recording's sketch waits in its row until its shard is packed, then moves to a file.
+SKETCHES = """
 ALTER TABLE about ADD projection BLOB;
 ALTER TABLE shards ADD sketched INTEGER DEFAULT 0;
 ALTER TABLE shards ADD sketch_digest TEXT;
@@ -56,9 +57,12 @@ CREATE TABLE sketches (
     recording INTEGER PRIMARY KEY, first INTEGER, rows INTEGER, bits BLOB
 );
 CREATE TRIGGER removed_sketch AFTER DELETE ON recordings BEGIN DELETE FROM sketches WHERE recording = old.id; END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+CHANNELS_AND_LINKS = """
+ALTER TABLE recordings ADD choices BLOB;
+CREATE TABLE links (path BLOB PRIMARY KEY, target BLOB);
+"""
+UPGRADES = {2: SKETCHES, 3: CHANNELS_AND_LINKS}  # to each format from the one before it
 
 
 class Entry(NamedTuple):
@@ -71,29 +75,46 @@ class Entry(NamedTuple):
     duration: float
     runs: int
     tokens: bytes
+    choices: bytes
     sketch: bytes
 
     @classmethod
-    def of(cls, file: AudioFile, tokens: Tokens) -> "Entry":
-        assert tokens.sketch is not None
-        runs, about = StoredRuns.from_frames(tokens.ids), (bytes(file.path), file.size, file.changed, file.content)
-        return cls(*about, tokens.duration, len(runs.codes), compress(runs), tokens.sketch.tobytes())
+    def of(cls, file: AudioFile, heard: dict[Choice, Tokens], silence: int) -> "Entry":
+        """The tokens of a file's tracks and channels lie end to end, with a second of `silence` between them."""
+        ids, sketches, choices, frames = [], [], [], 0
+        for number, (choice, tokens) in enumerate(heard.items(), 1):
+            assert tokens.sketch is not None
+            step = sketch_step(tokens.frame_rate)
+            rows = SKETCH_RATE if number < len(heard) else 0
+            ids += [tokens.ids, np.full(rows and rows * step + -len(tokens) % step, silence)]
+            sketches.append(np.pad(tokens.sketch, ((0, rows), (0, 0))).tobytes())
+            choices.append((choice, frames / tokens.frame_rate))
+            frames += len(ids[-2]) + len(ids[-1])
+        runs, duration = StoredRuns.from_frames(np.concatenate(ids)), max(tokens.duration for tokens in heard.values())
+        about = bytes(file.path), file.size, file.changed, file.content
+        return cls(*about, duration, len(runs.codes), compress(runs), pack_choices(choices), b"".join(sketches))
 
 
 def create(folder: Path, model: str, fingerprint: str, home: Path) -> None:
     with closing(sqlite3.connect(folder / CATALOGUE)) as db, db:
-        db.executescript(FIRST_SCHEMA + UPGRADE)
+        db.executescript(FIRST_SCHEMA)
+        upgrade(db)
         db.execute("INSERT INTO about VALUES (?, ?, ?, NULL)", (model, fingerprint, os.fsencode(home)))
 
 
-def is_current(db: sqlite3.Connection) -> bool:
-    """A search takes format 1 as it is, since it may have no write access. The first writer upgrades it."""
-    return db.execute("PRAGMA user_version").fetchone() == (FORMAT,)
+def version(db: sqlite3.Connection) -> int:
+    """A search takes an old format as it is, since it may have no write access. The first writer upgrades it."""
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    for number in range(version(db) + 1, FORMAT + 1):
+        db.executescript(f"BEGIN; {UPGRADES[number]} PRAGMA user_version = {number}; COMMIT;")
 
 
 def read_projection(db: sqlite3.Connection) -> Projection | None:
     """The one that made the index's sketches. The first encoding stores it, under zlib's checksum."""
-    (stored,) = db.execute("SELECT projection FROM about").fetchone() if is_current(db) else [None]
+    (stored,) = db.execute("SELECT projection FROM about").fetchone() if version(db) > 1 else [None]
     return Projection.parse(zlib.decompress(stored)) if isinstance(stored, bytes) else None
 
 
@@ -105,11 +126,11 @@ def transaction(folder: Path) -> Iterator[sqlite3.Connection]:
     address = f"{(folder / CATALOGUE).as_uri()}?mode=rw"
     with explained(folder), closing(sqlite3.connect(address, uri=True, timeout=PATIENCE)) as db:
         db.execute("BEGIN")
-        application, version = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+        application, found = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
         if application != APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a paratok catalogue")
-        if version > FORMAT:
-            raise InputError(f"{folder}: has format {version}, and this release reads up to {FORMAT}; upgrade paratok")
+        if found > FORMAT:
+            raise InputError(f"{folder}: has format {found}, and this release reads up to {FORMAT}; upgrade paratok")
         yield db
 
 
@@ -134,6 +155,17 @@ def compress(runs: StoredRuns) -> bytes:
 def decompress(tokens: bytes) -> StoredRuns:
     low, high, lengths = np.frombuffer(zlib.decompress(tokens), np.uint8).reshape(3, -1)
     return StoredRuns(high.astype(np.uint16) << 8 | low, lengths)
+
+
+def pack_choices(choices: list[tuple[Choice, float]]) -> bytes:
+    """Under zlib's checksum. The usual case, of one mixed track, takes no room."""
+    return b"" if choices == [(Choice(), 0)] else zlib.compress(json.dumps(choices).encode())
+
+
+def unpack_choices(stored: bytes | None) -> tuple[tuple[Choice, float], ...]:
+    if not isinstance(stored, bytes):
+        return ()
+    return tuple((Choice(*c), at) for c, at in json.loads(zlib.decompress(stored))) if stored else ((Choice(), 0.0),)
 
 
 def follow_move(path: Path, old_home: Path, home: Path) -> Path:

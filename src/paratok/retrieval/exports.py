@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from paratok.errors import printable
-from paratok.processing.audio import read_audio, write_wav
-from paratok.retrieval.index import Hit
+from paratok.processing.audio import write_wav
+from paratok.retrieval.hits import Hit
 from paratok.retrieval.recording import Recording
 
 Results = Mapping[str, Sequence[Hit]]  # the hits of each term
@@ -23,8 +23,8 @@ def save_clips(results: Results, folder: Path) -> None:
     """One WAV file a hit, named NUMBER-RANK-TERM-RECORDING-START."""
     for number, (term, hits) in enumerate(results.items(), 1):
         for rank, hit in enumerate(hits, 1):
-            audio = read_audio(hit.path, start=max(hit.start - CLIP_MARGIN, 0), end=hit.end + CLIP_MARGIN)
-            head, tail = f"{number:02}-{rank:03}-{_fitted(term, 60)}-", f"-{hit.start:.2f}s.wav"
+            audio = hit.samples(CLIP_MARGIN)
+            head, tail = f"{number:02}-{rank:03}-{_fitted(term, 60)}-", f"{_suffix(hit)}-{hit.start:.2f}s.wav"
             write_wav(folder / (head + _fitted(hit.path.name, NAME_BYTES - len((head + tail).encode())) + tail), audio)
 
 
@@ -35,7 +35,8 @@ def save_audacity(results: Results, folder: Path) -> None:
 
 def save_praat(results: Results, folder: Path) -> None:
     for path, recording, found in _by_recording(results, folder, ".TextGrid"):
-        path.write_text("".join(f"{line}\n" for line in _textgrid(found, recording.duration)), encoding="utf-8")
+        duration = max(recording.duration, recording.to_player(0, recording.duration)[2])
+        path.write_text("".join(f"{line}\n" for line in _textgrid(found, duration)), encoding="utf-8")
 
 
 def save_elan(results: Results, folder: Path) -> None:
@@ -58,13 +59,19 @@ def _by_recording(results: Results, folder: Path, suffix: str) -> Iterator[tuple
     """A file for each recording's hits, in subfolders as the recordings are, so that two of one name stay apart."""
     by_recording: dict[Recording, dict[str, list[Hit]]] = defaultdict(lambda: defaultdict(list))
     for term, hits in results.items():
-        for hit in sorted(hits, key=lambda hit: hit.start):
-            by_recording[hit.recording][term].append(hit)
+        for hit in sorted(
+            hits, key=lambda hit: hit.start
+        ):  # each channel has a tier, as its hits may overlap another's
+            by_recording[hit.recording][f"{term}, {hit.choice}" if any(hit.choice) else term].append(hit)
     common = os.path.commonpath([recording.path.parent for recording in by_recording] or [folder])
     for recording, found in by_recording.items():
         path = folder / recording.path.relative_to(common)
         path.parent.mkdir(parents=True, exist_ok=True)
         yield path.with_name(path.name + suffix), recording, found
+
+
+def _suffix(hit: Hit) -> str:
+    return "".join(f"-{name}{number}" for name, number in hit.choice._asdict().items() if number)
 
 
 def _fitted(name: str, size: int) -> str:

@@ -23,7 +23,7 @@ class Inbox:
                 table = self._map(path.name)
             except pa.ArrowInvalid:  # cut short by a power failure
                 continue
-            if "sketch" not in table.column_names:  # from a job of format 1
+            if tuple(table.column_names) != Entry._fields:  # from a job of an older format
                 continue
             keys = zip(*(table[column].to_pylist() for column in ("path", "size", "changed")), strict=True)
             self.waiting |= {key: (table, row) for row, key in enumerate(keys)}

@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -16,36 +15,27 @@ from paratok.inference.checkpoints import fingerprint, load_model, save_small
 from paratok.inference.projection import Projection
 from paratok.inference.team import ALONE, Team
 from paratok.inference.tokenizer import Tokenizer
-from paratok.processing.audio import Source, find_audio
+from paratok.processing.audio import Source
 from paratok.processing.clips import Clip, Clips, Listing
 from paratok.processing.files import atomic_output
+from paratok.processing.folders import find_audio
 from paratok.retrieval import catalogue
+from paratok.retrieval.hits import Hit, own_matches, to_hits, with_channel
 from paratok.retrieval.inbox import Inbox
-from paratok.retrieval.intake import Intake, Outcome, Step, sift
+from paratok.retrieval.intake import Intake, Step, sift
+from paratok.retrieval.links import reached_through
 from paratok.retrieval.pattern import Pattern
 from paratok.retrieval.query import encode_queries, encode_query, examples_of
 from paratok.retrieval.ranking import Method
-from paratok.retrieval.reader import ArchiveCache, find_recording, find_span, read_recordings
-from paratok.retrieval.recording import DATASET, AudioFile, Recording, canonical
+from paratok.retrieval.reader import ArchiveCache, read_recordings
+from paratok.retrieval.recording import DATASET, AudioFile, Recording
 from paratok.retrieval.typed import Text
-from paratok.retrieval.writer import Writer, writing
+from paratok.retrieval.writer import Outcome, Writer, writing
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 DEFAULT_MODEL = "pint-multilingual"
 NO_SPEECH = "no speech was heard in the query"
-
-
-@dataclass(frozen=True)
-class Hit:
-    recording: Recording
-    start: float  # seconds
-    end: float
-    score: float  # from 0 to 1
-
-    @property
-    def path(self) -> Path:
-        return self.recording.path
 
 
 class Index:
@@ -81,6 +71,12 @@ class Index:
     def recordings(self) -> list[Recording]:
         with catalogue.transaction(self.path) as db:
             return read_recordings(db, self.path, "ORDER BY path")
+
+    def has_choices(self) -> bool:
+        """Whether any hit can name a track or a channel."""
+        with catalogue.transaction(self.path) as db:
+            named = "SELECT 1 FROM recordings WHERE length(choices)"
+            return catalogue.version(db) > 2 and bool(db.execute(named).fetchone())
 
     def sizes(self) -> Counter[str]:
         """Bytes on disk: "model" for the copy of the model, and "index" for the rest."""
@@ -135,8 +131,8 @@ class Index:
             for path in given:
                 if not os.fspath(path):  # as from an unset variable; it would mean the working directory
                     raise InputError("an empty path names no recording; nothing was removed")
-                place = Path(path) if os.fspath(path).startswith(DATASET) else canonical(Path(path))
-                if not (found := writer.under(place)):
+                is_row = os.fspath(path).startswith(DATASET)
+                if not (found := writer.under(Path(path)) if is_row else reached_through(writer, Path(path))):
                     raise InputError(f"{path}: is not in the index; nothing was removed")
                 numbers |= found
             writer.remove(numbers)
@@ -155,6 +151,7 @@ class Index:
         A query is a recording, a span of one ("talk.mp3#t=12.3,12.9"), `Text("cambridge")`, or a list of examples of
         one term. A score is the chance that the hit is right. `min_score` is 0.5 by default; 0 keeps every hit.
         """
+        query = self._with_channels(query)
         pattern = query if isinstance(query, Pattern) else encode_query(self.tokenizer, query, sampling_rate)
         if not len(pattern):
             warnings.warn(NO_SPEECH, stacklevel=2)
@@ -169,6 +166,7 @@ class Index:
         sampling_rate: int | None = None,
     ) -> Iterator[list[Hit] | InputError]:
         """`search` for many queries, which are encoded together. A bad one gives its error, and the rest go on."""
+        queries = list(map(self._with_channels, queries))
         patterns = encode_queries(self.tokenizer, queries, sampling_rate)
 
         def result(query: Any, pattern: Pattern | InputError) -> list[Hit] | InputError:
@@ -182,10 +180,19 @@ class Index:
         config = self.tokenizer.config
         with catalogue.transaction(self.path) as db:
             self._check_tokenizer(db)
-            known = [match for example in examples_of(query) if (match := find_span(db, self.path, example))]
-            matches = self._archive.current(db, config).search(pattern, top, min_score, method, known=known)
-            recordings = {number: find_recording(db, self.path, number) for number in {m.recording for m in matches}}
-            return [Hit(recordings[number], *place) for number, *place in matches]
+            archive, asked = self._archive.current(db, config), top
+            known = own_matches(db, self.path, examples_of(query))
+            while True:  # until enough are left once those of copies and of other channels are dropped
+                matches = archive.search(pattern, asked, min_score, method, known=known)
+                if len(hits := to_hits(db, self.path, matches)) >= top or len(matches) < asked:
+                    return hits[:top]
+                asked *= 3
+
+    def _with_channels(self, query: Any) -> Any:
+        if not any(isinstance(example, str | os.PathLike) for example in examples_of(query)):
+            return query
+        with catalogue.transaction(self.path) as db:
+            return [with_channel(db, self.path, example) for example in examples_of(query)]
 
     def _check_tokenizer(self, db: sqlite3.Connection) -> None:
         if (self.tokenizer.fingerprint,) != db.execute("SELECT fingerprint FROM about").fetchone():

@@ -1,7 +1,6 @@
 """Queries: a recording, a marked span of one, typed text, or several examples of a term, encoded as a pattern."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,9 +10,10 @@ import numpy as np
 from paratok.errors import AudioError, InputError, printable
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE, read_audio
-from paratok.processing.clock import from_clock
+from paratok.processing.channels import Choice
 from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
+from paratok.retrieval.fragments import Fragment
 from paratok.retrieval.pattern import Pattern
 from paratok.retrieval.typed import Text, encode_text
 
@@ -23,9 +23,6 @@ PADDING = 0.2  # Seconds of zeros on each side of a query that has no context.
 SPEEDS = (1.0, 0.89, 1.12)
 SHORTEST_SPEECH = 0.08  # seconds
 TOGETHER = 64  # queries that are read and encoded at a time
-
-_TIME = r"(?:\d+:){0,2}(?:\d+\.?\d*|\.\d+)"
-_SPAN = re.compile(rf"(?:npt:)?\s*(?P<start>{_TIME})?\s*(?:,\s*(?P<end>{_TIME})\s*)?")
 
 
 class Excerpt(NamedTuple):
@@ -65,20 +62,6 @@ def examples_of(query: Any) -> list[Any]:
     return list(query) if is_batch(query) else [query]
 
 
-def parse_span(query: str) -> tuple[str, float, float | None]:
-    """The path, start and end of a W3C media fragment. A file that has such a name is taken whole."""
-    path, mark, fragment = query.rpartition("#t=")
-    if not mark or os.path.exists(query):  # noqa: PTH110 (Path.exists raises on an overlong name)
-        return query, 0.0, None
-    times = _SPAN.fullmatch(fragment)
-    if not times or not any(times.groups()):
-        raise AudioError(f"{printable(query)}: write a span as #t=12.3,12.9 or #t=1:02:03,1:02:04")
-    start, end = from_clock(times["start"] or "0"), from_clock(times["end"]) if times["end"] else None
-    if end is not None and end <= start:
-        raise AudioError(f"{printable(query)}: the span must end after it starts")
-    return path, start, end
-
-
 def _read_query(
     tokenizer: Tokenizer, query: Any, sampling_rate: int | None
 ) -> list[Pattern | list[Excerpt]] | InputError:
@@ -95,10 +78,10 @@ def _read_query(
 def _read_example(example: Any, sampling_rate: int | None) -> list[Excerpt]:
     named = isinstance(example, str | os.PathLike)
     name = os.fspath(example) if named else "query"
-    source, start, end = parse_span(name) if named else (example, 0.0, None)
+    source, start, end, choice = Fragment.parse(name) if named else (example, 0.0, None, Choice())
     length = min(np.inf if end is None else end - start, LONGEST_QUERY + 1)
     before = min(start, CONTEXT)
-    audio = read_audio(source, sampling_rate, start=start - before, end=start + length + CONTEXT)
+    audio = read_audio(source, sampling_rate, start=start - before, end=start + length + CONTEXT, **choice._asdict())
     length = min(length, len(audio) / SAMPLING_RATE - before)
     if length > LONGEST_QUERY:
         raise AudioError(

@@ -12,9 +12,8 @@ import pyarrow as pa
 from paratok.errors import InputError
 from paratok.inference.projection import BITS, sketch_step
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
-from paratok.retrieval.catalogue import as_path, decompress, follow_move, is_current, read_projection
-from paratok.retrieval.query import parse_span
-from paratok.retrieval.ranking import Archive, Match
+from paratok.retrieval.catalogue import as_path, decompress, follow_move, read_projection, unpack_choices, version
+from paratok.retrieval.ranking import Archive
 from paratok.retrieval.recording import Recording, canonical
 from paratok.retrieval.shard import Shard
 
@@ -56,7 +55,7 @@ def pack_shard(db: sqlite3.Connection, folder: Path, shard: int) -> Shard:
     rows = db.execute("SELECT id, tokens FROM recordings WHERE shard = ? ORDER BY id", (shard,))
     runs = {number: decompress(tokens) for number, tokens in rows}
     about = "SELECT sketched, sketch_digest, sketch_rows FROM shards WHERE id = ?"
-    sketched, digest, size = db.execute(about, (shard,)).fetchone() if is_current(db) else (False, None, 0)
+    sketched, digest, size = db.execute(about, (shard,)).fetchone() if version(db) > 1 else (False, None, 0)
     if not sketched:
         return Shard.pack(runs)
     packed = map_sketch(folder, digest, size) if digest else np.empty((0, ROW_BYTES), np.uint8)
@@ -78,7 +77,7 @@ class ArchiveCache:
 
     def current(self, db: sqlite3.Connection, config: TokenizerConfig) -> Archive:
         """The shards as this transaction sees them. One that has no file yet is packed in memory."""
-        sketches = "sketch_digest, sketch_rows" if is_current(db) else "NULL, NULL"
+        sketches = "sketch_digest, sketch_rows" if version(db) > 1 else "NULL, NULL"
         listed = db.execute(f"SELECT id, digest, {sketches} FROM shards ORDER BY id").fetchall()
         if (kept := self.archive) and kept[0] == listed and all(digest for _, digest, _, _ in listed):
             return kept[1]
@@ -103,9 +102,13 @@ class ArchiveCache:
         )
 
 
-def read_recordings(db: sqlite3.Connection, folder: Path, clause: str, *values: int) -> list[Recording]:
-    rows = db.execute(f"SELECT home, path, duration, size, changed, content FROM about, recordings r {clause}", values)
-    return [Recording(follow_move(as_path(path), as_path(home), folder), *rest) for home, path, *rest in rows]
+def read_recordings(db: sqlite3.Connection, folder: Path, clause: str, *values: object) -> list[Recording]:
+    columns = f"home, path, duration, size, changed, content, {'choices' if version(db) > 2 else 'NULL'}"
+    rows = db.execute(f"SELECT {columns} FROM about, recordings r {clause}", values)
+    return [
+        Recording(follow_move(as_path(path), as_path(home), folder), duration, size, changed, content, unpack_choices(c))
+        for home, path, duration, size, changed, content, c in rows
+    ]
 
 
 def find_recording(db: sqlite3.Connection, folder: Path, number: int) -> Recording:
@@ -116,18 +119,21 @@ def find_recording(db: sqlite3.Connection, folder: Path, number: int) -> Recordi
     return found[0]
 
 
-def find_span(db: sqlite3.Connection, folder: Path, example: object) -> Match | None:
-    """Where an example is, if it is a span of a recording that the index holds unchanged."""
-    if not isinstance(example, str | os.PathLike):
-        return None
-    name, start, end = parse_span(os.fspath(example))
-    if name == os.fspath(example):
-        return None
+def find_path(db: sqlite3.Connection, folder: Path, name: str) -> tuple[int, Recording] | None:
+    """The number and the entry of a file that the index holds unchanged."""
     path, home = canonical(Path(name)), as_path(db.execute("SELECT home FROM about").fetchone()[0])
     before_move = [] if home == folder else [Path(os.path.normpath(home / os.path.relpath(path, folder)))]
     for stored in [path, *before_move]:
         for (number,) in db.execute("SELECT id FROM recordings WHERE path = ?", (bytes(stored),)):
             recording = find_recording(db, folder, number)
             if recording.path == path and not recording.fault():
-                return Match(number, start, min(end or recording.duration, recording.duration), 1.0)
+                return number, recording
     return None
+
+
+def is_superseded(db: sqlite3.Connection, folder: Path, recording: Recording) -> bool:
+    """Whether its file is gone, and a copy's entry stands in for it: one that is at hand, or else the latest."""
+    if os.path.lexists(recording.path) or not recording.path.is_absolute():
+        return False
+    twins = read_recordings(db, folder, "WHERE size = ? AND content = ? ORDER BY id", recording.size, recording.content)
+    return twins[-1].path != recording.path or any(os.path.lexists(twin.path) for twin in twins)

@@ -2,14 +2,19 @@
 
 import hashlib
 import os
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from paratok.errors import AudioError
+from paratok.processing.audio import UNREADABLE, estimate_duration, open_decoder
+from paratok.processing.channels import Choice
 from paratok.processing.clips import Clip
+from paratok.processing.timeline import JITTER, Span
 
 DATASET = "dataset:"  # starts the name of a dataset's row
 
@@ -77,6 +82,24 @@ class Recording:
     size: int = field(repr=False)
     changed: int = field(repr=False)
     content: bytes = field(repr=False)
+    # Its tracks and channels, each with the second at which its tokens start. Formats 1 and 2 have none.
+    choices: tuple[tuple[Choice, float], ...] = field(default=(), repr=False)
+
+    def to_player(self, start: float, end: float) -> tuple[Choice, float, float]:
+        """From seconds in the stored tokens."""
+        for gap_start, gap_end in self._unstored_gaps():
+            start, end = (time + (gap_end - gap_start) * (time > gap_start) for time in (start, end))
+        earlier = (pair for pair in reversed(self.choices) if pair[1] <= (start + end) / 2)
+        choice, offset = next(earlier, (Choice(), 0.0))
+        return choice, max(start - offset, 0.0), min(end - offset, self.duration) if self.choices else end
+
+    def to_stored(self, choice: Choice, time: float) -> float:
+        offset = next((offset for own, offset in self.choices if own.covers(choice)), 0.0)
+        return offset + time - sum(min(end, time) - start for start, end in self._unstored_gaps() if start < time)
+
+    def _unstored_gaps(self) -> list[Span]:
+        """Formats 1 and 2 counted only the sound that there is, so its gaps must be put back."""
+        return [] if self.choices else _gaps(self)
 
     def fault(self) -> AudioError | None:
         """Why the hits in this recording cannot be played, if so."""
@@ -89,3 +112,13 @@ class Recording:
         except OSError as error:
             return AudioError(f"{self.path}: is in the index, but cannot be read now ({error.strerror})")
         return AudioError(f"{self.path}: has changed since it was indexed, so its times may be wrong; index it again")
+
+
+@lru_cache(maxsize=4096)
+def _gaps(recording: Recording) -> list[Span]:
+    """The file is decoded only if its header gives another duration than was stored."""
+    if not recording.fault() and abs(estimate_duration(str(recording.path)) - recording.duration) > 2 * JITTER:
+        with suppress(*UNREADABLE), open_decoder(recording.path) as decoder:
+            deque(decoder.stretches(), maxlen=0)
+            return decoder.timeline.gaps
+    return []

@@ -8,18 +8,21 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import filelock
 import numpy as np
 
 from paratok.errors import InputError
 from paratok.inference.projection import Projection
-from paratok.retrieval.catalogue import UPGRADE, Entry, as_path, follow_move, is_current, transaction
-from paratok.retrieval.reader import ROW_BYTES, map_whole, pack_shard, shard_file, sketch_file
+from paratok.retrieval.catalogue import Entry, as_path, follow_move, transaction, upgrade
+from paratok.retrieval.reader import ROW_BYTES, map_sketch, map_whole, pack_shard, shard_file, sketch_file
 from paratok.retrieval.recording import AudioFile
 from paratok.retrieval.shard import has_room
+
+Outcome: TypeAlias = Literal["indexed", "unchanged"]
 
 COMMIT_INTERVAL = 1.0  # Seconds. A commit for each short file would wait on the disk longer than on the model.
 IN_SHARD = "SELECT id FROM recordings WHERE shard = ?"
@@ -53,8 +56,7 @@ class Writer:
         (verdict,) = self.db.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-        if not is_current(self.db):
-            self.db.executescript(UPGRADE)
+        upgrade(self.db)
         for shard, digest, sketch in self.db.execute("SELECT id, digest, sketch_digest FROM shards").fetchall():
             if digest and map_whole(shard_file(self.folder, digest)) is None:
                 self.db.execute("UPDATE shards SET digest = NULL WHERE id = ?", (shard,))
@@ -78,28 +80,38 @@ class Writer:
             self.db.execute("UPDATE about SET home = ?", (bytes(self.folder),))
             self.db.commit()
 
-    def knows(self, file: AudioFile) -> bool:
-        """Whether the file's tokens and sketch are in the index. One that was only touched or renamed is noted anew."""
+    def recognise(self, file: AudioFile) -> Outcome | None:
+        """None, if the file must be encoded. One that was only touched, moved or copied is noted anew."""
         path = bytes(file.path)
         entry = self.db.execute("SELECT size, changed FROM recordings WHERE path = ?", (path,)).fetchone()
         if entry == (file.size, file.changed):
-            return has_sketch(self.db, file)
-        twin = self._twin(file)
-        if twin is not None:
-            self.db.execute("DELETE FROM recordings WHERE path = ? AND id != ?", (path, twin))
-            self.db.execute("UPDATE recordings SET path = ?, changed = ? WHERE id = ?", (path, file.changed, twin))
-            self._commit_if_due()
-        return twin is not None and has_sketch(self.db, file)
-
-    def _twin(self, file: AudioFile) -> int | None:
-        """The entry with this file's bytes and either its path or a path that is gone."""
+            return "unchanged" if is_complete(self.db, file) else None
         if not self.db.execute("SELECT 1 FROM recordings WHERE size = ?", (file.size,)).fetchone():
             return None
-        rows = self.db.execute(
-            "SELECT path, id FROM recordings WHERE size = ? AND content = ?", (file.size, file.content)
-        )
-        twins = {as_path(path): number for path, number in rows if as_path(path).is_absolute()}  # no dataset's rows
-        return twins.get(file.path) or next((twins[path] for path in twins if not os.path.lexists(path)), None)
+        same = "SELECT id, path, changed FROM recordings WHERE size = ? AND content = ? ORDER BY path != ?"
+        twins = self.db.execute(same, (file.size, file.content, path)).fetchall()
+        if moved := [number for number, old, changed in twins if _has_moved(as_path(old), changed, file)]:
+            self.db.execute("DELETE FROM recordings WHERE path = ? AND id != ?", (path, moved[0]))
+            self.db.execute("UPDATE recordings SET path = ?, changed = ? WHERE id = ?", (path, file.changed, moved[0]))
+            self._commit_if_due()
+            return "unchanged" if is_complete(self.db, file) else None
+        if copy := next(filter(None, (self._entry(number) for number, _, _ in twins)), None):
+            self.put(copy._replace(path=path, changed=file.changed))
+        return "indexed" if copy else None
+
+    def _entry(self, number: int) -> Entry | None:
+        """None, if it is of an older format."""
+        columns = ", ".join(f"r.{name}" for name in Entry._fields[:-1])
+        found = self.db.execute(
+            f"SELECT {columns}, bits, first, rows, sketch_digest, sketch_rows FROM recordings r JOIN sketches "
+            "ON recording = r.id JOIN shards s ON s.id = shard WHERE r.id = ? AND choices IS NOT NULL",
+            (number,),
+        ).fetchone()
+        if not found:
+            return None
+        *row, bits, first, rows, digest, size = found
+        sketch = map_sketch(self.folder, digest, size)[first : first + rows].tobytes() if bits is None else bits
+        return Entry._make([*row, sketch])
 
     def put(self, entry: Entry) -> None:
         """Adds a recording, in place of any at its path."""
@@ -109,8 +121,8 @@ class Writer:
             shard = (shard or 0) + 1
         self.db.execute("DELETE FROM recordings WHERE path = ?", (entry.path,))
         self.db.execute("INSERT OR IGNORE INTO shards (id, runs, sketched) VALUES (?, 0, 1)", (shard,))
-        row = *entry[:5], shard, entry.runs, entry.tokens
-        number = self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        row = *entry[:5], shard, entry.runs, entry.tokens, entry.choices
+        number = self.db.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
         self.db.execute(
             "INSERT INTO sketches VALUES (?, NULL, ?, ?)", (number, len(entry.sketch) // ROW_BYTES, entry.sketch)
         )
@@ -163,9 +175,20 @@ class Writer:
             self.committed = time.monotonic()
 
 
-def has_sketch(db: sqlite3.Connection, file: AudioFile) -> bool:
-    found = db.execute("SELECT 1 FROM recordings JOIN sketches ON recording = id WHERE path = ?", (bytes(file.path),))
-    return bool(found.fetchone())
+def is_complete(db: sqlite3.Connection, file: AudioFile) -> bool:
+    """Whether the file's entry has all that this format holds."""
+    whole = "SELECT 1 FROM recordings JOIN sketches ON recording = id WHERE path = ? AND choices IS NOT NULL"
+    return bool(db.execute(whole, (bytes(file.path),)).fetchone())
+
+
+def _has_moved(old: Path, changed: int, file: AudioFile) -> bool:
+    """Whether `file` is the one that was at `old`, and not a copy of one whose drive is unplugged.
+
+    In a folder that moved, a file keeps its change time, which no copy does. A file that moved alone leaves its folder.
+    """
+    if not old.is_absolute() or os.path.lexists(old):  # a dataset's row has no place
+        return old == file.path
+    return changed == file.changed or any(islice(old.parent.glob("*"), 1))
 
 
 def _store(place: Callable[[str], Path], content: bytes) -> str:
