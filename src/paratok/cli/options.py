@@ -24,6 +24,9 @@ Precision = Annotated[
     Literal["auto", "float32", "bfloat16", "float16", "int8"],
     typer.Option(help="auto is the fastest that the device has; float32 gives the reference tokens."),
 ]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of text files that are not Unicode, in place of Windows-1252.")
+]
 Push = Annotated[
     str | None, typer.Option(metavar="REPO", help="Also publish it, privately, as this new Hub repository.")
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from paratok.cli.console import console, report, track
-from paratok.cli.options import Public, Push
+from paratok.cli.options import Encoding, Public, Push
 from paratok.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -22,9 +22,6 @@ SHOWN = 20  # problems on the screen; all are in the dataset's folder
 Output = Annotated[Path, typer.Option("--output", "-o", help="The new dataset's folder.")]
 Name = Annotated[str | None, typer.Option(help="For the corpus column, in place of the corpus's or folder's name.")]
 Jobs = Annotated[int, typer.Option(min=0, help="Cores to use; 0 for all.")]
-Encoding = Annotated[
-    str | None, typer.Option(help="The encoding of text files that are not Unicode, in place of Windows-1252.")
-]
 Seed = Annotated[int, typer.Option(help="Seeds the random draws.")]
 
 

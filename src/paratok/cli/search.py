@@ -65,6 +65,7 @@ def search(
     ] = None,
     language: Annotated[str, typer.Option(help="Of typed queries, such as fr or pt-BR.")] = "en",
     table: Annotated[Path | None, typer.Option("--terms", help="A table with the columns term and example.")] = None,
+    encoding: options.Encoding = None,
     top: Annotated[int, typer.Option(min=1, help="The most hits for each query.")] = 10,
     min_score: Annotated[
         float, typer.Option(min=0, max=1, help="A score is the chance that a hit is right; 0 keeps every hit.")
@@ -87,7 +88,7 @@ def search(
     from paratok.retrieval.index import Index
     from paratok.retrieval.terms import given_terms, read_terms
 
-    listed = read_terms(table, language, console.print) if table else []
+    listed = read_terms(table, language, console.print, encoding) if table else []
     terms = given_terms(queries or [], text or [], language, combine, taken=[term.name for term in listed]) + listed
     archive, results, failed = Index(folder, None, device, precision), {}, False
     savers = (

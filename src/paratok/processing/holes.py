@@ -70,9 +70,9 @@ def _located(packets: Iterable[av.Packet], data: Bytes, name: str) -> Iterator[t
     """Each packet's `pos`, its true place, its size, and whether it is a frame."""
     end = size = 0
     for packet in packets:
-        if packet.size and (place := packet.pos) is not None:
-            head, size = bytes(memoryview(packet)[:32]), size or packet.size
+        if packet.size and (given := packet.pos) is not None:
+            place, head, size = given, bytes(memoryview(packet)[:32]), size or packet.size
             if name == "aac":
                 place = end if data.at(end, len(head)) == head else data.find(head, end) or end
-            yield packet.pos, place, packet.size, _is_frame(packet, name, size)
+            yield given, place, packet.size, _is_frame(packet, name, size)
             end = place + packet.size

@@ -59,9 +59,8 @@ def _by_recording(results: Results, folder: Path, suffix: str) -> Iterator[tuple
     """A file for each recording's hits, in subfolders as the recordings are, so that two of one name stay apart."""
     by_recording: dict[Recording, dict[str, list[Hit]]] = defaultdict(lambda: defaultdict(list))
     for term, hits in results.items():
-        for hit in sorted(
-            hits, key=lambda hit: hit.start
-        ):  # each channel has a tier, as its hits may overlap another's
+        for hit in sorted(hits, key=lambda hit: hit.start):
+            # Each channel has a tier of its own, since its hits may overlap those of another.
             by_recording[hit.recording][f"{term}, {hit.choice}" if any(hit.choice) else term].append(hit)
     common = os.path.commonpath([recording.path.parent for recording in by_recording] or [folder])
     for recording, found in by_recording.items():

@@ -105,10 +105,11 @@ class ArchiveCache:
 def read_recordings(db: sqlite3.Connection, folder: Path, clause: str, *values: object) -> list[Recording]:
     columns = f"home, path, duration, size, changed, content, {'choices' if version(db) > 2 else 'NULL'}"
     rows = db.execute(f"SELECT {columns} FROM about, recordings r {clause}", values)
-    return [
-        Recording(follow_move(as_path(path), as_path(home), folder), duration, size, changed, content, unpack_choices(c))
-        for home, path, duration, size, changed, content, c in rows
-    ]
+    found = []
+    for home, stored, duration, size, changed, content, choices in rows:
+        path = follow_move(as_path(stored), as_path(home), folder)
+        found.append(Recording(path, duration, size, changed, content, unpack_choices(choices)))
+    return found
 
 
 def find_recording(db: sqlite3.Connection, folder: Path, number: int) -> Recording:
