@@ -18,6 +18,7 @@ from search_speech import Speech
 import paratok
 from paratok.evaluation.detection import average_precision
 from paratok.inference.projection import sketch_step
+from paratok.processing.channels import Choice
 from paratok.processing.tokens import Tokens, run_lengths
 from paratok.retrieval import catalogue
 from paratok.retrieval.catalogue import Entry
@@ -48,7 +49,7 @@ def grow(index, recordings, numbers):
     with writing(index.path) as writer:
         writer.keep(index.tokenizer.projection)
         for number, tokens in zip(numbers, recordings, strict=False):
-            writer.put(Entry.of(DatasetRow(Path(f"{number:06}"), number, 0, bytes(16)), tokens))
+            writer.put(Entry.of(DatasetRow(Path(f"{number:06}"), number, 0, bytes(16)), {Choice(): tokens}, 0))
 
 
 def measure(archive, speech, first, queries, candidates):

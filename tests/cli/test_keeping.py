@@ -40,6 +40,27 @@ def test_shards_outlast_a_run_without_their_audio(form, tokenize):
     Path("unplugged").rename("audio")
     Path("audio/0.wav").write_text("no longer audio")
     assert (tokenize(*job).exit_code, contents("units")) == (1, finished)
+    Path("audio/0.wav").write_bytes(Path("audio/1.wav").read_bytes()[:50_000])
+    assert (tokenize(*job).exit_code, contents("units")) == (1, finished)
+
+
+def test_a_job_of_the_first_release_goes_on_without_the_kinds_that_it_passed_over(tokenize):
+    tokenize("audio", "-o", "units/")
+    finished = contents("units")
+    Path("audio/film.ts").write_bytes(Path("audio/0.wav").read_bytes())
+    Path("units/00000.jsonl").unlink()
+    again = tokenize("audio", "-o", "units/")
+    assert (again.exit_code, contents("units")) == (0, finished) and "without files such as" in again.stderr
+
+
+def test_overwriting_keeps_a_result_whose_linked_drive_is_unplugged(tokenize):
+    Path("drive").mkdir()
+    Path("audio/5.wav").rename("drive/5.wav")
+    Path("audio/drive").symlink_to("../drive")
+    tokenize("audio", "-o", "out/units.jsonl")
+    finished = contents("out")
+    Path("drive").rename("unplugged")
+    assert (tokenize("audio", "-o", "out/units.jsonl", "--overwrite").exit_code, contents("out")) == (1, finished)
 
 
 @pytest.mark.parametrize("is_released", [False, True])

@@ -64,7 +64,14 @@ def test_each_turn_is_an_utterance(make, files):
     assert listed(make({"a.wav": ""} | files)) == TURNS
 
 
-@pytest.mark.parametrize("files", [{"a.srt": SRT}, {"a.wav.TextGrid": grid({"sentences": ANN[:1]})}])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.srt": SRT},
+        {"a.srt": SRT.replace(",100", ",1").replace(",900", ",90").replace("day", "d&#97;y") + "\x1a"},
+        {"a.wav.TextGrid": grid({"sentences": ANN[:1]})},
+    ],
+)
 def test_without_named_speakers_the_folder_speaks(make, files):
     assert listed(make({"a.wav": ""} | files, "zoe")) == [("zoe", "Good day", (0.1, 0.9))]
 
@@ -116,6 +123,8 @@ def test_a_translation_is_not_a_second_speaker(make):
         ({"a.vtt": VTT.replace("Bye", "Bye <v bob>Bye")}, "several voices"),
         ({"a.srt": SRT.replace("00:00:01,000", "soon")}, "times that cannot be read"),
         ({"a.en.srt": SRT, "a.fr.srt": SRT}, "could be a.en.srt or a.fr.srt"),
+        ({"a.srt": SRT.replace("01,000 -->", "01,000 ->")}, "times that cannot be read"),
+        ({"a.txt": "1.000000\t1.500000\thello\n"}, "holds timed labels"),
         ({"a.srt": "junk"}, "cannot be read as SRT"),
         ({"a.eaf": "junk"}, "cannot be read as an ELAN file"),
     ],

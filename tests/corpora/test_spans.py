@@ -53,6 +53,7 @@ def test_plain_times_are_read(spans, header, row):
         ("Start (min)|End (min)", ["1.5|2"], "Start (min)"),
         ("Time", ["0:10 - 0:12"], "Time"),
         ("timestamp", ["00:00:10"], "timestamp"),
+        ("segment", ["0:10-0:12"], "segment"),
         ("Début|Fin", ["10|12"], "Début"),
         ("onset|offset|duration", ["10|12|5"], "offset"),
         ("start|offset", ["10|12"], "offset"),

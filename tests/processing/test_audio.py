@@ -14,7 +14,7 @@ import soundfile
 import soxr
 import torch
 
-from paratok.errors import AudioError
+from paratok.errors import AudioError, AudioWarning
 from paratok.processing.audio import audio_duration, estimate_duration, read_audio, stream_audio, write_wav
 from paratok.processing.folders import find_audio
 
@@ -149,6 +149,7 @@ def test_joined_mp3s_are_read_to_the_end(voice, encode):
     assert len(read_audio(joined, start=15)) == 0  # FFmpeg's guess at the duration is longer still
 
 
+@pytest.mark.filterwarnings("ignore::paratok.errors.LostAudioWarning")
 def test_damage_never_escapes_as_another_error(voice, encode):
     rng, refused = np.random.default_rng(0), 0
     originals = [encode(voice[:8000], **ENCODED[kind]) for kind in ("phone m4a", "webm", "mp3", "opus")]
@@ -238,7 +239,8 @@ def test_folders_give_their_recordings_once_and_in_order(tmp_path):
     if os.name != "nt":
         (tmp_path / "b" / "loop").symlink_to(tmp_path)
     given = [tmp_path, tmp_path / "top.mp3", tmp_path / "a/x.txt", tmp_path / "missing.wav"]
-    assert find_audio(given) == [tmp_path / name for name in [*recordings, "a/x.txt", "missing.wav"]]
+    with pytest.warns(AudioWarning, match="1 .textgrid, 1 .jpg"):
+        assert find_audio(given) == [tmp_path / name for name in [*recordings, "a/x.txt", "missing.wav"]]
 
 
 def test_a_folder_without_recordings_is_an_error(tmp_path):

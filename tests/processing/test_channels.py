@@ -1,3 +1,5 @@
+import io
+
 import av
 import numpy as np
 import pytest
@@ -45,6 +47,14 @@ def sounds(examples):
 def test_each_voice_is_chosen_once(channels, expected, sounds, tmp_path):
     soundfile.write(tmp_path / "a.wav", np.stack([sounds[name] for name in channels], 1), 16000, "FLOAT")
     assert distinct_speech(tmp_path / "a.wav") == expected
+
+
+def test_a_second_voice_is_found_in_a_stream_that_starts_in_mono(sounds, encode):
+    soundfile.write(both := io.BytesIO(), np.stack([sounds["ann"], sounds["bob"]], 1).repeat(3, 0), 48000, format="MP3")
+    assert distinct_speech(encode(sounds["ann"], "mp3", "libmp3lame", 48000, live=True) + both.getvalue()) == [
+        LEFT,
+        RIGHT,
+    ]
 
 
 def test_tracks_are_chosen_and_read_apart(sounds, tmp_path):

@@ -28,6 +28,8 @@ KINDS = {
     "wavpack": {"format": "wv", "codec": "wavpack"},
     "wma": {"format": "asf", "codec": "wmav2"},
     "wav": {"format": "wav", "codec": "pcm_s16le"},
+    "mp3 in wav": {"format": "wav", "codec": "libmp3lame"},
+    "avi": {"format": "avi", "codec": "libmp3lame"},
 }
 ID3 = b"ID3\x03\0\0\0\0\x40\0" + bytes(np.random.default_rng(0).integers(256, size=8192, dtype=np.uint8))
 
@@ -114,7 +116,8 @@ def test_after_random_damage_what_survives_is_in_its_place(kind, files):
     rng, original, kept = np.random.default_rng(0), read(files[kind])[0], 0
     for size in 1, 1, 512, 4096, 4096, 16384:
         data = bytearray(files[kind])
-        place = int(rng.integers(len(data) // 16, len(data) // 2))
+        header = data.index(b"movi") + 4 if kind == "avi" else 0  # which leads to the index, the only clock
+        place = int(rng.integers(max(len(data) // 16, header), len(data) // 2))
         data[place : place + size] = bytes([data[place] ^ 255]) if size == 1 else bytes(size)
         try:
             heard, losses = read(bytes(data))
@@ -131,7 +134,9 @@ def test_after_random_damage_what_survives_is_in_its_place(kind, files):
     assert kept >= 4
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ALL if kind not in ("mp4", "mp3 stream", "ts", "ac3", "wma")])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in ALL if kind not in ("mp4", "mp3 stream", "ts", "ac3", "wma", "mp3 in wav", "avi")]
+)
 def test_a_file_that_was_cut_short_is_read_and_its_loss_is_named(kind, files):
     whole = read(files[kind])[0]
     with pytest.warns(LostAudioWarning, match=r"missing or damaged from 0:00:1\d"):
@@ -159,6 +164,35 @@ def test_sound_that_goes_on_past_its_stated_length_is_read(format, marker, layou
     np.testing.assert_array_equal(read(bytes(data), start=9, end=10)[0], whole[9 * 16000 : 10 * 16000])
 
 
+@pytest.mark.parametrize(("format", "place", "layout"), [("W64", 16, "<Q"), ("CAF", 4, ">Q")])
+def test_so_it_is_in_wave64_and_caf(format, place, layout, talk):
+    soundfile.write(file := io.BytesIO(), talk, 16000, "PCM_16", format=format)
+    struct.pack_into(layout, data := bytearray(file.getvalue()), data.index(b"data") + place, 32028)
+    heard, losses = read(bytes(data))
+    np.testing.assert_array_equal(heard, read(file.getvalue())[0])
+    assert not losses
+
+
+@pytest.mark.parametrize(
+    ("format", "codec"), [("ac3", "ac3"), ("eac3", "eac3"), ("adts", "aac"), ("mp3", "libmp3lame")]
+)
+def test_a_stream_may_switch_its_rate_and_its_channels(format, codec, talk, encode):
+    parts = encode(talk, format, codec, 48000, live=True), encode(talk, format, codec, 32000, "stereo", live=True)
+    for data in b"".join(parts), b"".join(parts[::-1]):
+        heard, losses = read(data, channel=2)
+        assert not losses
+        assert len(heard) == pytest.approx(2 * len(talk), abs=4000)
+        with pytest.raises(AudioError, match="has no channel 3; it has 2"):
+            read(data, channel=3)
+
+
+def test_zeros_in_amr_last_as_long_as_the_frames_that_they_replace():
+    frame = b"\x3c" + bytes(range(1, 32))  # 20 ms at 12.2 kbit/s
+    heard, losses = read(b"#!AMR\n" + 100 * frame + bytes(52 * len(frame)) + 100 * frame)
+    assert len(heard) / 16000 == pytest.approx(5.04, abs=0.03)
+    assert losses == [pytest.approx((2, 3.04), abs=0.05)]
+
+
 def test_joined_files_follow_each_other(talk, files, encode):
     soundfile.write(slow := io.BytesIO(), talk[::2], 8000, "VORBIS", format="OGG")
     pairs = ("vorbis", files["vorbis"]), ("opus", files["opus"]), ("opus", files["vorbis"]), ("ts", files["ts"])
@@ -167,6 +201,7 @@ def test_joined_files_follow_each_other(talk, files, encode):
         ("vorbis", slow.getvalue()),
         ("mp3", ID3 + files["mp3"]),
         ("adts", ID3 + files["adts"]),
+        ("wav", files["wav"]),
     ]:
         heard, losses = read(files[kind] + second)
         assert not losses, kind

@@ -1,5 +1,6 @@
 """Files of timed text, as tiers: Praat's TextGrid, ELAN's .eaf, SRT and WebVTT."""
 
+import html
 import re
 from collections import defaultdict
 from functools import lru_cache
@@ -19,6 +20,8 @@ from paratok.errors import InputError
 
 # Praat writes small times with an exponent, and once called a point's number its time. praatio reads neither.
 EXPONENT = re.compile(r"(?im)^([ \t]*(?:\w+ ?= ?)?)(-?[\d.]+e[-+]?\d+)(?=[ \t]*$)")
+CUE_TIMES = re.compile(r"(?m)^.*-->.*$")
+ARROW = re.compile(r"-->|:\d\d[,.]\d+ *[-\u2013\u2014=]+>? *\d+:\d\d")  # or one that was mistyped
 POINT_TIME = re.compile(r"(?m)^([ \t]*)time(?= ?=)")
 
 
@@ -127,11 +130,16 @@ def _elan_tier(document: Eaf, name: str, origin: float) -> Tier:
     )
 
 
+def _in_milliseconds(times: re.Match) -> str:
+    """Or 0:01,5 would count as 1.005 s."""
+    return re.sub(r"(?<=:\d\d[,.])\d\d?\b", lambda fraction: fraction[0].ljust(3, "0"), times[0])
+
+
 def _subtitles(path: Path) -> Annotation:
     """A tier for each voice."""
     kind = path.suffix[1:].lower()
     try:
-        cues = webvtt.from_string(read_text(path).lstrip(), format=kind)
+        cues = webvtt.from_string(CUE_TIMES.sub(_in_milliseconds, read_text(path).lstrip()), format=kind)
     except webvtt.errors.WebVTTError as error:
         raise InputError(f"{path}: cannot be read as {'SRT' if kind == 'srt' else 'WebVTT'}") from error
     voices, faults, shown = defaultdict(list), [f"{path}, {issue}" for issue in cues.parse_issues], [""]
@@ -141,10 +149,10 @@ def _subtitles(path: Path) -> Annotation:
         # Captions that roll up show the last line again, above the new one or for an instant alone.
         repeated = lines[:1] == shown[-1:] and (len(lines) > 1 or end - start < 0.05)
         shown = lines
-        if "-->" in cue.text:
+        if ARROW.search(cue.text):
             faults.append(f"{path}: the cue after {cue.start} has times that cannot be read, so both are unusable")
         elif len(set(cue.voices)) > 1:
             faults.append(f"{path}: the cue at {cue.start} has several voices; give each its own cue")
         else:
-            voices[next(iter(cue.voices), "")].append(Interval(" ".join(lines[repeated:]), start, end))
+            voices[next(iter(cue.voices), "")].append(Interval(html.unescape(" ".join(lines[repeated:])), start, end))
     return Annotation([Tier("text", found, voice) for voice, found in voices.items()], faults=tuple(faults))

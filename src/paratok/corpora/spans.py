@@ -41,6 +41,7 @@ TIMECODE = re.compile(r"\d+:\d+:\d+[:;]\d+")
 LOOKS_LIKE_A_TIME = re.compile(
     r"(?!\d{10})[\[(]?\d[\d.,:;]*(?:e-\d+| ?m?s)?(?:(?: ?(?:-+>?|\u2013|to) ?|, )[\d.,:]+)?[\])]?"
 )
+CLOCK_RANGE = re.compile(r"\d+:\d\d[\d.,:]* ?(?:-+>?|\u2013|to) ?\d+:\d\d[\d.,:]*")  # a time under any header
 AGREEMENT = 0.011  # seconds by which two columns may differ on one time, through rounding
 
 Span = tuple[float, float]
@@ -89,7 +90,8 @@ def check_no_span(earlier: dict[str, Any], later: dict[str, Any]) -> None:
 def _check_no_time(cells: dict[str, Any]) -> None:
     for header, cell in cells.items():
         words = _words(header)
-        if MAY_BE_A_TIME.search(words) and not NOT_A_PLACE.search(words) and _looks_like_a_time(cell):
+        is_likely = (MAY_BE_A_TIME.search(words) and _looks_like_a_time(cell)) or CLOCK_RANGE.fullmatch(str(cell))
+        if is_likely and not NOT_A_PLACE.search(words):
             raise UnclearColumn(header, cell)
 
 

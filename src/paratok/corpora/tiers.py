@@ -26,6 +26,7 @@ ROLES = {
 }
 PAUSE = 0.5  # seconds that end an utterance, where only words are timed
 LONGEST = 30.0
+BY_HAND = 0.06  # seconds by which a boundary that was set twice differs
 
 Speech = dict[str, dict[str, Tier]]  # speaker -> role -> tier; a speaker that nothing names is ""
 
@@ -168,9 +169,12 @@ def _intervals(tiers: dict[str, Tier], role: str) -> list[Interval]:
 
 def _follows(one: Tier, other: Tier) -> bool:
     """Whether most intervals of `one` start and end where those of `other` do."""
-    starts = {round(interval.start, 3) for interval in other.intervals}
-    ends = {round(interval.end, 3) for interval in other.intervals}
-    shared = sum(round(start, 3) in starts and round(end, 3) in ends for _, start, end in one.intervals)
+    starts, ends = (sorted(interval[side] for interval in other.intervals) for side in (1, 2))
+
+    def near(times: list[float], time: float) -> bool:
+        return bisect_right(times, time - BY_HAND) < bisect_right(times, time + BY_HAND)
+
+    shared = sum(near(starts, start) and near(ends, end) for _, start, end in one.intervals)
     return shared > len(one.intervals) / 2
 
 

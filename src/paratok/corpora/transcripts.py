@@ -18,7 +18,8 @@ from paratok.corpora.times import TextGrids
 from paratok.errors import InputError
 from paratok.processing.folders import SUFFIXES
 
-TIMED_LABELS = re.compile(r"(# |0(\.0*)? )[\d.]{3,} (\d+ )?[^\W\d]")  # as HTK, Festival and TIMIT write them
+# As HTK, Festival and TIMIT write them, and then Audacity.
+TIMED_LABELS = re.compile(r"(# |0(\.0*)? )[\d.]{3,} (\d+ )?[^\W\d]|\d+[.,]\d{6} \d+[.,]\d{6}\b")
 ANNOTATIONS = (".eaf", ".textgrid", ".vtt", ".srt")  # best first: the later ones are often exported from the earlier
 TAGGED_SUBTITLES = re.compile(r"(.+)\.[a-z]{2,3}(?:[-_]\w+)*\.(?:vtt|srt)")  # talk.en.srt
 

@@ -3,26 +3,30 @@
 import json
 import os
 import shutil
-from collections import Counter
+import warnings
+from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from paratok.errors import AudioError, InputError, printable
+from paratok.errors import AudioError, AudioWarning, InputError, printable
 from paratok.inference.jobs import Progress, write_tokens
 from paratok.inference.team import Part, Team
 from paratok.inference.tokenizer import Tokenizer
-from paratok.processing.clips import Clips
+from paratok.processing.audio import stream_audio
+from paratok.processing.clips import Clips, Listing
 from paratok.processing.files import STAGING, atomic_output
+from paratok.processing.folders import LATER
+from paratok.processing.timeline import Span
 from paratok.processing.writers import TokenFiles
 
 FORMAT = 1
 NOTES = ".job"  # the plan, a receipt for each finished shard, and the lock
-DROP = "to go on without them, delete it"
+DROP = "to go on without that, delete the shard"
 
 
 class Kept(AudioError):
@@ -73,6 +77,10 @@ class ShardedJob:
 
     def _plan(self, team: Team) -> list[Part]:
         """The first run's parts, so that shards keep their numbers and no duration is looked up twice."""
+        if plan := team.gather(self._read("plan") if team.leads else None)[0]:
+            if plan["format"] > FORMAT:
+                raise InputError(f"{printable(self.folder)}: was written by a newer paratok; upgrade to carry on")
+            self._keep_to(plan["job"]["list of recordings"])
         job = {
             "list of recordings": self.clips.identity(),
             "model": self.tokenizer.fingerprint,
@@ -81,9 +89,7 @@ class ShardedJob:
             "--dedup": self.dedup,
             "--features": self.features and os.path.relpath(self.features, self.folder),
         }
-        jobs, plans = zip(*team.gather((job, self._read("plan") if team.leads else None)), strict=True)
-        if (plan := plans[0]) and plan["format"] > FORMAT:
-            raise InputError(f"{printable(self.folder)}: was written by a newer paratok; upgrade to carry on")
+        jobs = team.gather(job)
         for key, value in job.items():
             if any(other[key] != value for other in jobs):
                 raise InputError(f"the processes do not all see the same {key}")
@@ -98,10 +104,22 @@ class ShardedJob:
         team.gather(None)
         return parts
 
+    def _keep_to(self, identity: str) -> None:
+        """A job that the first release planned goes on without the kinds of file that it did not know."""
+        if isinstance(self.clips, Listing) and self.clips.identity() != identity:
+            known = replace(self.clips, clips=[clip for clip in self.clips if not LATER.search(clip.path)])
+            if known.identity() == identity:
+                first = next(filter(LATER.search, self.clips.files()))
+                note = f"{self.folder}: was planned without files such as {first}; a new folder would get those too"
+                warnings.warn(printable(note), AudioWarning, stacklevel=2)
+                self.clips = known
+
     def _receipt(self, number: int, part: Part) -> dict[str, Any] | None:
         """None unless the shard is whole, and of the audio as it is now."""
         receipt = self._finished(number)
-        return receipt if receipt and receipt["stamp"] == self._clips(part).stamp() else None
+        if not receipt or ("sizes" not in receipt and receipt["problems"]):  # the first release refused damaged files
+            return None
+        return receipt if receipt["stamp"] == self._clips(part).stamp() else None
 
     def _finished(self, number: int) -> dict[str, Any] | None:
         """The receipt of a shard whose files are as they were written. The first release noted no sizes."""
@@ -124,13 +142,22 @@ class ShardedJob:
                 for problem in write_tokens(self.tokenizer, out, progress):
                     problems += [str(problem)] if problem else []
                     yield problem
-                if finished and _names(problems) - _names(finished["problems"]):
-                    raise Kept(f"{printable(path)}: is kept as it was, since it would lose recordings; {DROP}")
+                if finished and (_names(problems) - _names(finished["problems"]) or self._decayed(name, clips)):
+                    raise Kept(f"{printable(path)}: is kept as it was, since it would lose speech; {DROP}")
         except Kept as error:
             yield error
             return
         files = [os.path.relpath(path, self.folder) for path in out.paths]
         self._write(name, {"stamp": stamp, "files": files, "sizes": self._sizes(files), "problems": problems})
+
+    def _decayed(self, name: str, clips: Clips) -> bool:
+        """Whether a recording has changed since its shard was made, and is damaged now."""
+        made, losses = self._note(name).stat().st_mtime, list[Span]()
+        for file in clips.files():
+            with suppress(OSError, AudioError):
+                if Path(file).stat().st_mtime >= made:
+                    deque(stream_audio(file, lost=losses.extend), maxlen=0)
+        return bool(losses)
 
     def _clips(self, part: Part) -> Clips:
         return self.clips.part(part.start, part.stop)

@@ -80,7 +80,7 @@ def stream_audio(
 
 def describe(losses: list[Span]) -> str:
     spans = [f"{to_clock(a)} to {to_clock(b) if b < math.inf else 'the end'}" for a, b in losses[:NAMED_LOSSES]]
-    more = f", and in {len(losses) - len(spans)} more places" * (len(losses) > len(spans))
+    more = f", and elsewhere ({len(losses)} stretches in all)" * (len(losses) > len(spans))
     return f"sound is missing or damaged from {', '.join(spans)}{more}; the rest was read"
 
 

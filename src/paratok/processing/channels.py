@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paratok.processing.audio import UNREADABLE, open_decoder, peek
-from paratok.processing.container import default_track
+from paratok.processing.container import SWITCHING, Bytes, default_track, open_container
 from paratok.processing.decoding import Decoder
 from paratok.processing.waveform import to_float
 
@@ -20,6 +20,7 @@ DEPTH = 25.0  # dB under a stretch's peak, below which two microphones hear only
 FAINTEST = 50.0  # dB under the file's peak
 LIVELY = 4.0  # dB by which the level of speech varies at least; that of hum, hiss and timecode does not
 ALIKE = 0.6  # the correlation of two channels' levels while they carry the same speech
+PROBES, PROBE_BYTES = 16, 100_000  # the most places that a long stream is looked into, and their least distance
 HARMLESS = 15.0  # dB by which a channel without speech must be weaker, to be mixed in
 
 
@@ -49,11 +50,23 @@ def count_channels(audio: str | Path | bytes) -> dict[int, int]:
 def distinct_speech(audio: str | Path | bytes) -> list[Choice]:
     """What to listen to, so as to hear all of a file's speech once. The default track comes first."""
     counts, levels = count_channels(audio), {}
-    for track in counts if sum(counts.values()) != 1 else []:
+    for track in counts if sum(counts.values()) != 1 or _widens(audio) else []:
         with suppress(*UNREADABLE), open_decoder(audio, track) as decoder:  # the other tracks may still play
             levels[track] = band_levels(decoder)
     chosen = _choose(levels) or [Choice()]
     return chosen if len(counts) > 1 else [choice._replace(track=None) for choice in chosen]
+
+
+def _widens(audio: str | Path | bytes) -> bool:
+    """Whether a stream that starts in mono has more channels at any of a few later places."""
+    with suppress(*UNREADABLE), open_decoder(audio) as decoder:
+        data = decoder.data
+        step = max(data.size // PROBES, PROBE_BYTES)
+        for place in range(step, data.size, step) if decoder.format in SWITCHING else []:
+            with suppress(*UNREADABLE), open_container(Bytes(data.file, data.first + place)) as later:
+                if later.streams.audio[0].codec_context.layout.nb_channels > 1:
+                    return True
+    return False
 
 
 def band_levels(decoder: Decoder) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 import av
 from av.container import InputContainer
 
-from paratok.processing.headers import data_chunk, id3_size
+from paratok.processing.headers import data_chunk, id3_size, is_whole_avi
 
 # Only formats that hold their own audio. Playlists (HLS, concat, SDP) would have FFmpeg open other files and hosts.
 FORMATS = (
@@ -22,6 +22,7 @@ TIMED = {"aiff", "ape", "flac", "mov", "nistsphere", "tta", "wav", "wv"}  # thei
 FROM_ZERO, LATE = {"flac", "matroska", "mov", "ogg", "wv"}, (0.1, 60.0)
 # These cannot be read on after an error, but can be opened anew where this marker stands.
 RESTARTS = {"ogg": b"OggS\0\x02", "wv": b"wvpk"}
+SWITCHING = {"aac", "ac3", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts"}  # Their channels may change midway.
 PATIENCE = 5000  # errors within one buffer of FFmpeg's; each passes over a few bytes
 
 
@@ -45,7 +46,10 @@ class Bytes:
         while 0 < (tag := id3_size(data.at(0, 10))) < data.size:
             data = cls(file, data.first + tag)
         data.size -= ID3V1 * (data.size > ID3V1 and data.at(data.size - ID3V1, 3) == b"TAG")
-        if (chunk := data_chunk(data.at, data.size)) and chunk.is_outgrown:
+        if (chunk := data_chunk(data.at, data.size)) and chunk.is_mpeg:  # only a bare stream shows its holes
+            data = cls(file, data.first + data.size - chunk.present)
+            data.size = chunk.present if chunk.is_outgrown else min(chunk.stated or chunk.present, chunk.present)
+        elif chunk and chunk.is_outgrown:
             data.patch = chunk.field, chunk.true_length
         return data
 
@@ -78,6 +82,8 @@ class Bytes:
 @contextmanager
 def open_container(data: Bytes, **options: str) -> Iterator[InputContainer]:
     options |= {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
+    if is_whole_avi(data.at, data.size):  # it is then read by its index, which keeps the time across a hole
+        options["fflags"] = "+sortdts"
     try:
         container = av.open(cast(BinaryIO, data), "r", container_options=options)
     except (av.FFmpegError, OSError) as error:

@@ -10,7 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from paratok.processing import container as containers
-from paratok.processing.container import RESTARTS, Bytes, audio_track, format_name, open_container, zero_time
+from paratok.processing.container import RESTARTS, SWITCHING, Bytes, audio_track, format_name, open_container, zero_time
 from paratok.processing.headers import SLACK, ogg_audio_start, stated_size, xing_counts
 from paratok.processing.holes import TRAILERS, UNSTAMPED, retimed
 from paratok.processing.timeline import ROUNDING, Span, Stamped, Timeline
@@ -38,11 +38,12 @@ class Decoder:
         self.tick = 0.0  # seconds, of the timestamps that are being read
         self.is_broken = False  # since the last frame
         self.is_finished = False
+        self.channels = self.track.codec_context.layout.nb_channels  # the most so far
 
     def samples(self, start: float = 0.0, channel: int | None = None) -> tuple[int, Iterator[np.ndarray]]:
         """Blocks at 16 kHz from `start` or earlier, and the position of the first. By default, channels are mixed."""
-        if channel is not None and not 1 <= channel <= (count := self.track.codec_context.layout.nb_channels):
-            raise ValueError(f"has no channel {channel}; it has {count}")
+        if self.format not in SWITCHING:
+            self._check_channel(channel)
         # A whole second, so that the resampler keeps the phase that it has when it reads from the top.
         second = math.floor(min(start, float((self.track.duration or 0) * (self.track.time_base or 0)))) - LEAD_IN
         if second <= 0 or self.format not in {*SEEKABLE, "mp3"}:
@@ -60,7 +61,8 @@ class Decoder:
         gaps = self.timeline.gaps
         placed = self.timeline.place(self._stamped(second - 1 if second else -math.inf), second)
         runs = groupby(placed, lambda at: (at[1].sample_rate, at[1].layout.name, at[1].format.name, len(gaps)))
-        for (rate, *_), run in runs:
+        for (rate, layout, *_), run in runs:
+            self.channels = max(self.channels, av.AudioLayout(layout).nb_channels)
             start = self.timeline.end  # that of the run's first frame, which has just been placed
             yield max(start, second), rate, gather((frame for _, frame in run), round((second - start) * rate))
         self.is_finished = True
@@ -69,9 +71,9 @@ class Decoder:
 
     def losses(self) -> list[Span]:
         """The stretches so far that the file has no sound for. Sound that starts after the picture is no loss."""
-        is_meant = self.format == "mov" or not self.is_alone
-        first = float((self.track.start_time or 0) * (self.track.time_base or 0)) - self.zero if is_meant else 0
-        gaps, end = [gap for gap in self.timeline.gaps if gap[1] > first + PADDING], self.timeline.end
+        first = float((self.track.start_time or 0) * (self.track.time_base or 0)) - self.zero
+        meant = PADDING + (first if self.format == "mov" else 0 if self.is_alone else math.inf)
+        gaps, end = [(a, b) for a, b in self.timeline.gaps if b > (PADDING if a else meant)], self.timeline.end
         is_short = self.is_finished and (
             self.is_broken
             or end < (self.stated or 0) - PADDING
@@ -84,7 +86,7 @@ class Decoder:
         if self.stated and self.stated > end + ROUNDING:
             return self.stated
         stated = stated_size(self.data.at, size)
-        return end * stated / size if stated > size and self.format != "ogg" and end else math.inf
+        return end * stated / size if size < stated < 100 * size and self.format != "ogg" and end else math.inf
 
     def _stated_duration(self) -> float | None:
         is_counted = self.format == "mp3" and (xing_counts(self.data.at) or (0, 0))[1] > max(
@@ -104,9 +106,15 @@ class Decoder:
             for block in stream_mono(chosen, rate):
                 position += len(block)
                 yield block
+        self._check_channel(channel if not second else None)
+
+    def _check_channel(self, channel: int | None) -> None:
+        if channel is not None and not 1 <= channel <= self.channels:
+            raise ValueError(f"has no channel {channel}; it has {self.channels}")
 
     def _stamped(self, first: float) -> Iterator[Stamped]:
         """The frames that can be decoded, from the time `first` on."""
+        skew = 0.0  # FFmpeg goes on counting at the first rate of a stream whose rate changes
         for packet in self._packets():
             if self.format == "mp3" and packet.pts is not None and packet.pts * self.tick - self.zero < first:
                 continue  # FFmpeg's own seeking would count the frames, and miss the holes
@@ -116,9 +124,11 @@ class Decoder:
                 self.is_broken |= bool(packet.size)
                 continue
             for frame in frames:
-                time = None if frame.pts is None else frame.pts * self.tick - self.zero
+                time = None if frame.pts is None else frame.pts * self.tick - self.zero + skew
                 yield Stamped(frame, time, frame.samples / frame.sample_rate, self.is_broken)
                 self.is_broken = False
+            if self.format in ("aac", "loas") and frames and packet.duration:
+                skew += sum(frame.samples / frame.sample_rate for frame in frames) - packet.duration * self.tick
 
     def _packets(self) -> Iterator[av.Packet]:
         data, container, track = self.data, self.container, self.track

@@ -34,6 +34,8 @@ def decode_file(path: Path, encoding: str | None = None, say: Callable[[str], No
         text, found = guess_bytes(data)
         if data.startswith(codecs.BOM_UTF8):
             text = data.decode("utf-8")
+        elif data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+            text = data.decode("utf-32")
         elif encoding and (data.isascii() or "\0" in text or not found.startswith("utf")):
             text = data.decode(encoding)
         elif not found.startswith("utf") and "\0" not in text:
@@ -45,7 +47,7 @@ def decode_file(path: Path, encoding: str | None = None, say: Callable[[str], No
         raise InputError(f"{path}: is not valid {error.encoding} at byte {error.start}; save it as UTF-8") from error
     if "\0" in text:
         raise InputError(f"{path}: is not text in a known encoding; save it as UTF-8, or name its --encoding")
-    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
+    return io.StringIO(text.removeprefix("\ufeff").removesuffix("\x1a"), newline=None).read()
 
 
 def check_encoding(encoding: str | None) -> None:

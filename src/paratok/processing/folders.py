@@ -1,6 +1,7 @@
 """The recordings in folders."""
 
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,10 @@ _EXTENSIONS = """
     ogx opus qt ra rf64 rm rmvb shn snd sph spx ts tta vob voc w64 wav wave weba webm wma wmv wv wv1 wv2
 """
 SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
+# The first release passed over these, so its jobs were planned without them.
+LATER = re.compile(
+    r"\.(3g2|3gp2|3gpp2?|adts|divx|ec3|f4[av]|m2[at]|m4r|mp[1ae]|og[mx]|qt|rmvb|ts|vob|wv[12])$", re.IGNORECASE
+)
 NAMED_KINDS = 8
 
 
@@ -26,7 +31,7 @@ def find_audio(paths: str | os.PathLike | Iterable[str | os.PathLike]) -> list[P
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     others: list[Path] = []
     found = [file for path in given for file in (list(_walk(path, set(), others)) or [path])]
-    kinds = Counter(path.suffix.lower() or "without an extension" for path in set(others) - set(given))
+    kinds = Counter(path.suffix.lower() or "without an extension" for path in sorted(set(others) - set(given)))
     counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(NAMED_KINDS))
     passed = f"passed over files that are not named as recordings: {counts}{', and more' * (len(kinds) > NAMED_KINDS)}"
     if found and all(map(os.path.isdir, found)):
@@ -37,7 +42,7 @@ def find_audio(paths: str | os.PathLike | Iterable[str | os.PathLike]) -> list[P
 
 
 def _walk(folder: Path, seen: set[str], others: list[Path]) -> Iterator[Path]:
-    """Follows links, each folder once. Passes over hidden files."""
+    """Follows links, each folder once. Passes over hidden files, but not over a link to a drive that is unplugged."""
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError:
@@ -48,7 +53,7 @@ def _walk(folder: Path, seen: set[str], others: list[Path]) -> Iterator[Path]:
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             if os.path.realpath(path) not in seen:
                 yield from _walk(path, seen, others)
-        elif path.suffix.lower() in SUFFIXES:
+        elif path.suffix.lower() in SUFFIXES or not (path.suffix or os.path.exists(path)):  # noqa: PTH110
             yield path
         else:
             others.append(path)

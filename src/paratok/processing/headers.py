@@ -11,38 +11,73 @@ OGG_PAGE_LIMIT = 65307  # bytes
 TAGS = re.compile(rb"ID3[\x02-\x04]\0|APETAGEX|^\0?TAG|LYRICSBEGIN")
 
 
+class Layout(NamedTuple):
+    """How a kind of file is divided into chunks."""
+
+    first: int  # where they begin
+    name: int  # bytes of a chunk's name
+    width: int  # bytes of its length
+    order: Literal["big", "little"]
+    unit: int  # that a chunk is padded to
+    counted: int = 0  # bytes of its own header that the length includes
+
+
+RIFF = Layout(12, 4, 4, "little", 2)
+LAYOUTS = {
+    b"RIFF": RIFF,
+    b"RF64": RIFF,
+    b"FORM": Layout(12, 4, 4, "big", 2),
+    b"riff": Layout(40, 16, 8, "little", 8, 24),  # Wave64
+    b"caff": Layout(8, 4, 8, "big", 1),
+}
+MPEG_TAGS = b"\x50\0", b"\x55\0"  # a WAV's codec, as in the archives of broadcasters
+
+
 class DataChunk(NamedTuple):
-    """The samples of a WAV or AIFF file."""
+    """The samples of a WAV, Wave64, AIFF or CAF file."""
 
     field: int  # where their length is stated
     stated: int  # bytes; 0 if unknown
     present: int  # bytes up to the file's end
-    is_outgrown: bool  # as when a recorder stops before it has updated the length
+    is_outgrown: bool  # as when a recorder stops before it has updated the length, or two files were joined
     true_length: bytes  # for the field
+    is_mpeg: bool
 
 
 def data_chunk(read: Read, size: int) -> DataChunk | None:
-    kind = read(0, 4)
-    if kind not in (b"RIFF", b"RF64", b"FORM"):
+    if not (layout := LAYOUTS.get(kind := read(0, 4))):
         return None
-    order: Literal["big", "little"] = "big" if kind == b"FORM" else "little"
-    start = 20
-    while (header := read(start - 8, 8))[:4] not in (b"data", b"SSND"):
-        if not _is_chunk(header, size - start, order):
+    head, is_mpeg = layout.name + layout.width, False
+    start = layout.first + head
+    while (header := read(start - head, head))[:4] not in (b"data", b"SSND"):
+        if (length := _chunk_length(header, size - start, layout)) is None:
             return None
-        start += 8 + (int.from_bytes(header[4:], order) + 1 & ~1)
-    field, width = (28, 8) if kind == b"RF64" else (start - 4, 4)
-    stated, present = int.from_bytes(read(field, width), order), size - start
-    # A program that writes to a pipe cannot go back, and leaves 0 or a length just short of 2 or 4 GiB.
+        is_mpeg |= header[:4] == b"fmt " and read(start, 2) in MPEG_TAGS
+        start += head + length + -length % layout.unit
+    field, width = (28, 8) if kind == b"RF64" else (start - layout.width, layout.width)
+    stated, present = max(int.from_bytes(read(field, width), layout.order) - layout.counted, 0), size - start
+    # A program that writes to a pipe cannot go back, and leaves 0, or about the largest length that fits.
     if stated > present and (stated % 2**31 >= 2**31 - 2**17 or stated == 2**31):
         stated = 0
-    follows = read(start + stated, 9) if 0 < stated < present - SLACK else b"TAG"
-    is_outgrown = not (TAGS.search(follows) or any(_is_chunk(follows[i:], present - stated, order) for i in (0, 1)))
-    return DataChunk(field, stated, present, is_outgrown, min(present, 256**width - 1).to_bytes(width, order))
+    follows = read(start + stated, head + layout.unit) if 0 < stated < present - SLACK else b"TAG"
+    lengths = (_chunk_length(follows[pad:][:head], present - stated, layout) for pad in (0, -stated % layout.unit))
+    is_outgrown = follows[:4] == kind or not (TAGS.search(follows) or any(length is not None for length in lengths))
+    true_length = min(present + layout.counted, 256**width - 1).to_bytes(width, layout.order)
+    return DataChunk(field, stated, present, is_outgrown, true_length, is_mpeg)
 
 
-def _is_chunk(header: bytes, room: int, order: Literal["big", "little"]) -> bool:
-    return bool(re.match(rb"[ -~]{4}", header)) and int.from_bytes(header[4:8], order) <= room + SLACK
+def _chunk_length(header: bytes, room: int, layout: Layout) -> int | None:
+    """None, if this is no chunk's header."""
+    length = int.from_bytes(header[layout.name :], layout.order) - layout.counted
+    return length if re.match(rb"[ -~]{4}", header) and 0 <= length <= room + SLACK else None
+
+
+def is_whole_avi(read: Read, size: int) -> bool:
+    """One that was cut short has sound that its index lacks."""
+    end = 0
+    while re.match(rb"RIFF.{4}AVI[ X]", header := read(end, 12), re.DOTALL):
+        end += 8 + int.from_bytes(header[4:8], "little")
+    return end > 0 and 0 <= size - end <= SLACK
 
 
 def id3_size(head: bytes) -> int:
@@ -75,16 +110,9 @@ def stated_size(read: Read, size: int) -> int:
     """The least number of bytes that the file should have; 0 if it does not say."""
     if chunk := data_chunk(read, size):
         return size - chunk.present + chunk.stated
-    match (head := read(0, 24))[:4]:
-        case b"riff":  # Wave64. From a pipe, its size is the largest number that fits.
-            return int.from_bytes(head[16:22], "little") if head[22:24] == b"\0\0" else 0
+    match (head := read(0, 12))[:4]:
         case b".snd":
             return int.from_bytes(head[8:12], signed=True)
-        case b"caff":  # A chunk of length -1 is a live recording's.
-            end = 8
-            while end + 12 <= size and (length := int.from_bytes(read(end + 4, 8), signed=True)) >= 0:
-                end += 12 + length
-            return end
         case b"OggS":
             tail = read(max(size - OGG_PAGE_LIMIT, 0), OGG_PAGE_LIMIT)
             page = tail[tail.rfind(b"OggS\0") :]

@@ -110,7 +110,8 @@ class Recording:
             if file.size == self.size and (file.changed == self.changed or file.content == self.content):
                 return None
         except OSError as error:
-            return AudioError(f"{self.path}: is in the index, but cannot be read now ({error.strerror})")
+            doubt = "" if self.choices else "; if it has gaps, its times are early"
+            return AudioError(f"{self.path}: is in the index, but cannot be read now ({error.strerror}){doubt}")
         return AudioError(f"{self.path}: has changed since it was indexed, so its times may be wrong; index it again")
 
 
