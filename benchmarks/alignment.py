@@ -14,7 +14,7 @@ from pocketsphinx import Decoder
 
 from paratok.corpora.alignment import align
 from paratok.corpora.folder import read_folder
-from paratok.corpora.schema import Interval, Utterance
+from paratok.corpora.schema import CorpusEntry, Interval
 from paratok.errors import InputError
 from paratok.processing.audio import SAMPLING_RATE, read_audio
 
@@ -32,7 +32,7 @@ def stock(samples: np.ndarray, text: str) -> tuple[list[Interval], None]:
     return [Interval(word.name, word.start / 100, (word.start + word.duration) / 100) for word in words], None
 
 
-def measure(aligner, sample: list[tuple[Utterance, np.ndarray]]) -> str:
+def measure(aligner, sample: list[tuple[CorpusEntry, np.ndarray]]) -> str:
     errors, failed, seconds, spent = [], 0, 0.0, 0.0
     for utterance, samples in sample:
         began = time.process_time()

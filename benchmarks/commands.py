@@ -36,14 +36,14 @@ def show(name, command, rounds=1):
 
 def show_demo(clip, other):
     import paratok
-    from paratok.demo.archives import Shelf
-    from paratok.demo.results import Results
+    from paratok.demo.archives import TokenizedUploads
+    from paratok.demo.results import Tabs
 
-    results = Results(paratok.load("pint"), paratok.load("kmeans"))
+    results = Tabs(paratok.load("pint"), paratok.load("kmeans"))
     calls = {
         "Tokenize 10 s": partial(results.tokenize, clip),
         "Compare two of 10 s": partial(results.compare, clip, other),
-        "Search the examples": partial(results.search, clip, 1, 1.6, "examples", None, True, Shelf()),
+        "Search the examples": partial(results.search, clip, 1, 1.6, "examples", None, True, TokenizedUploads()),
     }
     for name, call in calls.items():
         print(f"| Demo: {name} | {min(timeit.repeat(call, number=1, repeat=3)):.2f} | |", flush=True)

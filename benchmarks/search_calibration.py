@@ -16,7 +16,7 @@ from search_speech import Speech
 from sklearn.linear_model import LogisticRegression
 
 import paratok
-from paratok.retrieval import calibration, scoring
+from paratok.retrieval.matching import calibration, scoring
 from paratok.retrieval.ranking import TokenArchive
 
 TOP = 40

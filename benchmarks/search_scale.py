@@ -16,16 +16,16 @@ import numpy as np
 from search_speech import Speech
 
 import paratok
-from paratok.evaluation.detection import average_precision
-from paratok.inference.projection import sketch_step
+from paratok.contract import Tokens, run_lengths
+from paratok.evaluation.metrics.detection import average_precision
 from paratok.processing.channels import Choice
-from paratok.processing.tokens import Tokens, run_lengths
-from paratok.retrieval import catalogue
-from paratok.retrieval.catalogue import Entry
+from paratok.projection import sketch_step
 from paratok.retrieval.ranking import CANDIDATES
-from paratok.retrieval.reader import ArchiveCache
-from paratok.retrieval.recording import DatasetRow
-from paratok.retrieval.writer import writing
+from paratok.retrieval.store import catalogue
+from paratok.retrieval.store.catalogue import Entry
+from paratok.retrieval.store.reader import ArchiveCache
+from paratok.retrieval.store.recording import DatasetRow
+from paratok.retrieval.store.writer import writing
 
 CHANGED = 0.1
 RECORDING = 600  # seconds

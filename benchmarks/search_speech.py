@@ -10,14 +10,14 @@ import numpy as np
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extract
 
+from paratok.augmentation.codecs import through_codec
 from paratok.corpora.alignment import is_english
 from paratok.corpora.prepared import open_prepared
 from paratok.errors import InputError
 from paratok.processing.audio import SAMPLING_RATE, read_audio
-from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.query import encode_queries
-from paratok.retrieval.typed import Text
-from paratok.training.codecs import through_codec
+from paratok.retrieval.queries.encoding import encode_queries
+from paratok.retrieval.queries.pattern import Pattern
+from paratok.retrieval.queries.typed import Text
 
 SLACK = 0.15  # seconds that a hit's middle may lie outside its word
 SHORT = 5  # letters; a quarter of the queries are words under this

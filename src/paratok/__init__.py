@@ -4,22 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paratok.contract import Description, SpeechTokenizer, Tokens
     from paratok.errors import AudioError, InputError
     from paratok.inference.tokenizer import Tokenizer, load
-    from paratok.processing.tokens import Tokens
     from paratok.retrieval.index import Index
-    from paratok.retrieval.typed import Text
+    from paratok.retrieval.queries.typed import Text
 
-__all__ = ["AudioError", "Index", "InputError", "Text", "Tokenizer", "Tokens", "load"]
+__all__ = ["AudioError", "Description", "Index", "InputError", "SpeechTokenizer", "Text", "Tokenizer", "Tokens", "load"]
 
 # Resolved on first use, so that `paratok --help` needs no torch.
 _MODULES = {
     "AudioError": "errors",
+    "Description": "contract",
     "Index": "retrieval.index",
     "InputError": "errors",
-    "Text": "retrieval.typed",
+    "SpeechTokenizer": "contract",
+    "Text": "retrieval.queries.typed",
     "Tokenizer": "inference.tokenizer",
-    "Tokens": "processing.tokens",
+    "Tokens": "contract",
     "load": "inference.tokenizer",
 }
 

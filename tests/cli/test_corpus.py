@@ -23,8 +23,8 @@ from paratok.processing.folders import find_audio
 DYING = """
 import itertools, os, runpy
 from paratok.inference import batching
-finish, count = batching.Recording.tokens, itertools.count()
-batching.Recording.tokens = lambda *arguments: finish(*arguments) if next(count) < 7 else os._exit(9)
+finish, count = batching.FrameBuffers.tokens, itertools.count()
+batching.FrameBuffers.tokens = lambda *arguments: finish(*arguments) if next(count) < 7 else os._exit(9)
 runpy.run_module("paratok", run_name="__main__")
 """
 
@@ -105,8 +105,8 @@ def test_two_processes_one_killed_give_the_index_of_one(command, pair):
 
 def test_what_a_stopped_job_left_in_the_inbox_is_not_encoded_again(command, monkeypatch):
     from paratok.inference import batching
-    from paratok.retrieval.catalogue import Entry
-    from paratok.retrieval.inbox import Inbox
+    from paratok.retrieval.store.catalogue import Entry
+    from paratok.retrieval.store.inbox import Inbox
 
     command("index", "one", "audio")
     command("index", "two", "audio/00.wav")

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from paratok.processing.audio import write_wav
-from paratok.processing.files import atomic_output
+from paratok.storage.outputs import atomic_output
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_channel_can_be_chosen_and_what_is_left_out_is_said(tokenize):
 
 def test_the_next_job_clears_what_a_killed_one_left_but_not_a_living_one(tmp_path):
     killed = "with atomic_output('a') as draft: draft.touch(); os._exit(9)"
-    subprocess.run([sys.executable, "-c", f"import os\nfrom paratok.processing.files import *\n{killed}"], cwd=tmp_path)
+    subprocess.run([sys.executable, "-c", f"import os\nfrom paratok.storage.outputs import *\n{killed}"], cwd=tmp_path)
     assert len(list(tmp_path.iterdir())) == 1
     with atomic_output(tmp_path / "b") as living:
         living.touch()

@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import paratok
-from paratok.processing import decoding
 from paratok.processing.audio import read_audio
+from paratok.processing.decoding import blocks
 
 # Refuses each input with only 200 MB to spare. An hour of samples takes more.
 CAPPED = """
@@ -49,7 +49,7 @@ def test_input_past_a_limit_is_refused_in_little_memory(tiny_model, examples, tm
 
 def test_a_stream_that_states_no_length_stops_at_the_limit(examples, tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.ogg", read_audio(examples / "roof-john.flac"), 16000)
-    monkeypatch.setattr(decoding, "LONGEST_DAYS", 1 / 86400)
+    monkeypatch.setattr(blocks, "LONGEST_DAYS", 1 / 86400)
     with pytest.raises(paratok.AudioError, match="lasts more than"):
         read_audio(tmp_path / "a.ogg")
 

@@ -8,7 +8,7 @@ from praatio import textgrid
 
 from paratok.processing.audio import read_audio, write_wav
 from paratok.processing.clock import to_clock
-from paratok.retrieval.fragments import Fragment
+from paratok.retrieval.queries.fragments import Fragment
 
 ODD = '=SUM(1;2) [red] "é", 1:2.wav'
 
@@ -59,7 +59,7 @@ def test_names_stay_text(search, archive):
 
 def test_a_printed_time_can_be_used_in_a_span():
     assert to_clock(3599.999) == "1:00:00.00"
-    assert Fragment.parse(f"a#t={to_clock(3723.45)}").start == pytest.approx(3723.45)
+    assert Fragment.of(f"a#t={to_clock(3723.45)}").start == pytest.approx(3723.45)
 
 
 def test_a_query_without_speech_is_told_so(search, run, archive):

@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 import paratok
-from paratok.processing import writers
+from paratok.jobs import writers
 from paratok.processing.audio import read_audio, write_wav
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX names or signals")

@@ -10,7 +10,7 @@ from paratok.corpora.folder import read_folder
 from paratok.corpora.schema import Problem
 from paratok.corpora.texts import read_text
 from paratok.errors import InputError
-from paratok.retrieval.terms import read_terms
+from paratok.retrieval.queries.terms import read_terms
 
 AUDIO = {"007/a.wav": 0.1, "zoé/a.wav": 0.1}
 EXPECTED = [("007/a.wav", "007", "Yes, it\u2019s so."), ("zoé/a.wav", "Zoé", "NA")]

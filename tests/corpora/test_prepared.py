@@ -6,7 +6,7 @@ import pytest
 
 from paratok.corpora import preparation, prepared
 from paratok.corpora.prepared import open_prepared
-from paratok.corpora.schema import Utterance
+from paratok.corpora.schema import CorpusEntry
 from paratok.errors import InputError
 from tests.hub_stand_in import Repository, hub  # noqa: F401
 
@@ -50,11 +50,11 @@ def test_a_dataset_made_again_is_not_read_from_the_old_cache(make, run, tmp_path
 
 def test_the_output_is_whole_or_absent_and_never_replaced(corpus, run, tmp_path):
     def interrupted():
-        yield from (Utterance(str(number), corpus / "0.wav", "a", "hi") for number in range(40))
+        yield from (CorpusEntry(str(number), corpus / "0.wav", "a", "hi") for number in range(40))
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        preparation.prepare(preparation.Source("x", interrupted), tmp_path / "out", "never")
+        preparation.prepare(preparation.Preparation("x", interrupted), tmp_path / "out", "never")
     assert list(tmp_path.iterdir()) == [corpus]
     assert "already exists" in run("prepare", "folder", corpus, "-o", corpus).stderr
 

@@ -9,7 +9,7 @@ import soundfile
 
 from paratok.corpora.builder import ParallelSpeech
 from paratok.corpora.rows import load
-from paratok.corpora.schema import Interval, Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Interval, Problem
 from paratok.processing.audio import read_audio
 
 SECRET = "Ann Private"
@@ -41,7 +41,7 @@ def tagged(examples):
 
 
 def stored(audio, **fields):
-    return load(Utterance("a", audio, "ann", **{"text": "one two"} | fields), transcribed=True, aligning="never")
+    return load(CorpusEntry("a", audio, "ann", **{"text": "one two"} | fields), transcribed=True, aligning="never")
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@ from collections import Counter
 
 import pytest
 
-from paratok.corpora.schema import Utterance
+from paratok.corpora.schema import CorpusEntry
 from paratok.corpora.splits import SplitRule, unit_hash
 from paratok.errors import InputError
 
 
 def said(text, speaker="a", **labels):
-    return Utterance(f"{speaker}/{text}", b"", speaker, text, **labels)
+    return CorpusEntry(f"{speaker}/{text}", b"", speaker, text, **labels)
 
 
 def test_the_hash_never_changes():

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 
 from paratok.corpora.prepared import open_prepared
-from paratok.corpora.schema import Problem, Utterance
-from paratok.corpora.synthesis import Cast, prompt, read_transcripts
+from paratok.corpora.schema import CorpusEntry, Problem
+from paratok.corpora.synthesis import Synthesiser, prompt, read_transcripts
 from paratok.processing.audio import read_audio
 
 
 def test_a_voice_that_misreads_is_replaced(examples):
     word, babble = (read_audio(examples / name) for name in ("telescope-ljspeech.flac", "market-john.flac"))
-    cast = Cast(lambda text, voice, speed: word if voice in "ab" else babble, list("abcd"), count=2, seed=1)
-    results = list(cast.read([("Telescope!", "test")]))
-    readings = [result for result in results if isinstance(result, Utterance)]
+    synthesiser = Synthesiser(
+        lambda text, voice, speed: word if voice in "ab" else babble, list("abcd"), count=2, seed=1
+    )
+    results = list(synthesiser.read([("Telescope!", "test")]))
+    readings = [result for result in results if isinstance(result, CorpusEntry)]
     assert {(reading.speaker, reading.group, reading.split, len(reading.phones)) for reading in readings} == {
         (voice, "telescope", "test", 8) for voice in "ab"
     }
@@ -24,7 +26,11 @@ def test_draws_depend_on_the_seed_and_the_text_alone():
     def draws(texts, seed):
         calls = []
         speak = lambda *call: calls.append(call) or np.zeros(160, np.float32)  # noqa: E731
-        list(Cast(speak, list("abcdefgh"), 3, (0.8, 1.2), seed, english=False).read((text, None) for text in texts))
+        list(
+            Synthesiser(speak, list("abcdefgh"), 3, (0.8, 1.2), seed, english=False).read(
+                (text, None) for text in texts
+            )
+        )
         return calls
 
     both = draws(["un", "deux"], 0)

@@ -10,16 +10,16 @@ from PIL import Image
 
 import paratok
 from paratok.demo import pictures, uploads
-from paratok.demo.archives import Shelf
-from paratok.demo.results import Results
-from paratok.evaluation.invariance import unit_edit_distance
+from paratok.demo.archives import TokenizedUploads
+from paratok.demo.results import Tabs
+from paratok.evaluation.metrics.invariance import unit_edit_distance
 from paratok.processing.audio import read_audio
 
 
 @pytest.fixture(scope="module")
 def results(tiny_model, index):
     tokenizer = paratok.load(tiny_model, "cpu", "float32")
-    return Results(tokenizer, tokenizer, index)
+    return Tabs(tokenizer, tokenizer, index)
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +35,8 @@ def sounds(page):
     return [read_audio(base64.b64decode(data)) for data in re.findall(r'audio/wav;base64,([^"]+)', page)]
 
 
-def search(results, query, start=0, end=0, source="examples", files=None, shelf=None):
-    return results.search(query, start, end, source, files, True, shelf or Shelf())
+def search(results, query, start=0, end=0, source="examples", files=None, held=None):
+    return results.search(query, start, end, source, files, True, held or TokenizedUploads())
 
 
 def test_the_bit_rates_are_those_of_fixed_width_codes(results, john):
@@ -104,20 +104,20 @@ def test_a_hit_plays_its_own_stretch_of_the_recording(results, john):
 
 
 def test_uploads_are_tokenized_once_and_forgotten_when_removed(results, john, tmp_path):
-    shelf, namesake = Shelf(), shutil.copy(john, tmp_path)
-    search(results, john, source="uploads", files=[john], shelf=shelf)
-    first = shelf.held[john]
-    assert search(results, john, source="uploads", files=[john, namesake], shelf=shelf).count('class="track"') == 2
-    assert shelf.held[john] is first
-    search(results, john, source="uploads", files=[namesake], shelf=shelf)
-    assert list(shelf.held) == [namesake]
+    held, namesake = TokenizedUploads(), shutil.copy(john, tmp_path)
+    search(results, john, source="uploads", files=[john], held=held)
+    first = held.held[john]
+    assert search(results, john, source="uploads", files=[john, namesake], held=held).count('class="track"') == 2
+    assert held.held[john] is first
+    search(results, john, source="uploads", files=[namesake], held=held)
+    assert list(held.held) == [namesake]
 
 
 def test_the_limits_count_all_the_uploads_together(results, john, silence, monkeypatch):
     monkeypatch.setattr(uploads, "ARCHIVE_MINUTES", 0.1)
-    shelf, files = Shelf(), [silence(4, "a.wav"), silence(4, "b.wav")]
-    assert "alert" not in search(results, john, source="uploads", files=files[:1], shelf=shelf)
-    assert "minutes in all" in search(results, john, source="uploads", files=files, shelf=shelf)
+    held, files = TokenizedUploads(), [silence(4, "a.wav"), silence(4, "b.wav")]
+    assert "alert" not in search(results, john, source="uploads", files=files[:1], held=held)
+    assert "minutes in all" in search(results, john, source="uploads", files=files, held=held)
     assert "100 files" in search(results, john, source="uploads", files=[f"{n}.wav" for n in range(101)])
 
 

@@ -4,14 +4,11 @@ import json
 
 import numpy as np
 import pytest
-import torch
 
-from paratok.inference.projection import BITS, Projection
-from paratok.inference.tokenizer import Tokenizer
-from paratok.modeling.configuration_pint import PintConfig
-from paratok.modeling.modeling_pint import PintModel
-from paratok.modeling.outputs import TokenizerOutput
+from paratok.contract import Description, Tokens
 from paratok.processing.audio import write_wav
+from paratok.processing.waveform import normalize
+from paratok.projection import BITS, Projection
 
 LETTERS = "abcdefgh"
 WORDS = ["abcdef", "abhdeg", "gfecah", "hdbgca", "cgahfb", "ebfdhc"]
@@ -59,9 +56,10 @@ def tones(tmp_path_factory):
     return root
 
 
-class Listener(PintModel):
-    """Hears the strongest tone of each frame. Code 8 is silence."""
+class Listener:
+    """A tokenizer that is none of paratok's models. It hears the strongest tone of each frame; code 8 is silence."""
 
+    description = Description(frame_rate=50, codebook_size=9, silence_ids=[8])
     projection = Projection(
         np.full(9, 20, np.float32), np.random.default_rng(0).normal(size=(9, BITS)).astype("f"), 0.5
     )
@@ -69,28 +67,36 @@ class Listener(PintModel):
     def scores(self, loudness):
         return loudness
 
-    def forward(self, input_values, attention_mask=None):
-        masks = torch.ones_like(input_values) if attention_mask is None else attention_mask
-        lengths = [self.config.frame_count(int(mask.sum())) for mask in masks]
-        frames = torch.cat([row.unfold(0, 400, 320)[:n] for row, n in zip(input_values, lengths, strict=True)])
-        levels = torch.fft.rfft(frames * torch.hann_window(400)).abs()[:, [hertz(letter) // 40 for letter in LETTERS]]
-        loudness = torch.nn.functional.pad(levels, (0, 1), value=30)
-        return TokenizerOutput.from_packed(loudness, self.scores(loudness), lengths)
+    def encode(self, recordings, features=False, logits=False):
+        for samples in recordings:
+            frames = np.lib.stride_tricks.sliding_window_view(normalize(samples), 400)[::320]
+            levels = np.abs(np.fft.rfft(frames * np.hanning(400)))[:, [hertz(letter) // 40 for letter in LETTERS]]
+            loudness = np.pad(levels, ((0, 0), (0, 1)), constant_values=30).astype(np.float32)
+            scores = self.scores(loudness)
+            yield Tokens(scores.argmax(1), 50, len(samples) / 16_000, loudness, scores)
 
 
 class Constant(Listener):
     def scores(self, loudness):
-        return torch.eye(9)[0].repeat(len(loudness), 1)
+        return np.eye(9, dtype=np.float32)[np.zeros(len(loudness), int)]
 
 
 class Random(Listener):
+    rng = np.random.default_rng(0)
+
     def scores(self, loudness):
-        return torch.rand_like(loudness)
+        return self.rng.random(loudness.shape, np.float32)
+
+
+class Bare(Listener):
+    """The least that the contract asks: ids alone."""
+
+    projection = None
+
+    def encode(self, recordings, features=False, logits=False):
+        return (Tokens(tokens.ids, 50, tokens.duration) for tokens in super().encode(recordings))
 
 
 @pytest.fixture(scope="session")
-def listeners(tiny_model):
-    torch.manual_seed(0)
-    config = PintConfig.from_pretrained(tiny_model, codebook_size=9, silence_ids=[8])
-    kinds = {"perfect": Listener, "constant": Constant, "random": Random}
-    return {name: Tokenizer(kind(config), "cpu", "float32") for name, kind in kinds.items()}
+def listeners():
+    return {"perfect": Listener(), "constant": Constant(), "random": Random(), "bare": Bare()}

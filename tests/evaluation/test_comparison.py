@@ -9,15 +9,17 @@ import torch
 from transformers import Wav2Vec2Config, Wav2Vec2CTCTokenizer, Wav2Vec2ForCTC
 
 from paratok.errors import InputError
-from paratok.evaluation import bootstrap, probes, queries
 from paratok.evaluation.baselines import TextSearch, Transcriber
-from paratok.evaluation.benchmark import Benchmark
-from paratok.evaluation.catalogue import SECTIONS
 from paratok.evaluation.comparison import Plan, compare
-from paratok.evaluation.compression import bit_rate, code_perplexity
-from paratok.evaluation.data import Utterance, load_corpora, training_words
-from paratok.evaluation.report import print_results, write_report
-from paratok.evaluation.results import Results, System
+from paratok.evaluation.data import queries
+from paratok.evaluation.data.benchmark import Benchmark
+from paratok.evaluation.data.corpora import Utterance, load_corpora, training_words
+from paratok.evaluation.metrics import bootstrap
+from paratok.evaluation.metrics.compression import bit_rate, code_perplexity
+from paratok.evaluation.probes import networks
+from paratok.evaluation.report.names import SECTIONS
+from paratok.evaluation.report.page import print_results, write_report
+from paratok.evaluation.report.results import Results, System
 from paratok.evaluation.search import score_search
 
 
@@ -25,7 +27,7 @@ from paratok.evaluation.search import score_search
 def queries_at_one_speed():
     """The phones here are tones, so at another speed they would be other phones."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("paratok.retrieval.query.SPEEDS", (1.0,))
+        patch.setattr("paratok.retrieval.queries.encoding.SPEEDS", (1.0,))
         yield
 
 
@@ -33,7 +35,7 @@ def queries_at_one_speed():
 def quick():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bootstrap, "RESAMPLES", 50)
-        patch.setattr(probes, "WIDTH", 8)
+        patch.setattr(networks, "WIDTH", 8)
         patch.setattr(queries, "FEWEST_QUERIES", 1)
         yield
 
@@ -124,7 +126,7 @@ def test_audio_is_encoded_once_and_every_figure_is_measured(listeners, benchmark
     monkeypatch.setattr(
         tokenizer, "stream", lambda audio, *a, **k: stream((heard.append(x) or x for x in audio), *a, **k)
     )
-    plan = Plan(mfcc=False, probes=True, language_model="tiny", schedule=probes.Schedule(epochs=1))
+    plan = Plan(mfcc=False, probes=True, language_model="tiny", schedule=networks.Schedule(epochs=1))
     results = compare({"perfect": tokenizer}, benchmark, plan)
     clips = sum(isinstance(query.spoken, Utterance) for query in benchmark.all_queries)
     assert len(heard) == 20 + 12 + 1 + 4 * 3 + 3 + clips  # read, parallel, noise, distorted, the rest with emotions

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from paratok.evaluation import probes
-from paratok.evaluation.language_model import decoder, language_model_bits
-from paratok.evaluation.probes import Schedule, blstm_transcripts, histogram_probe, tdnn_probe
+from paratok.evaluation.probes import networks
+from paratok.evaluation.probes.language_model import decoder, language_model_bits
+from paratok.evaluation.probes.networks import Schedule, blstm_transcripts, histogram_probe, tdnn_probe
 
 
 @pytest.fixture(autouse=True)
 def narrow(monkeypatch):
-    monkeypatch.setattr(probes, "WIDTH", 32)
+    monkeypatch.setattr(networks, "WIDTH", 32)
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_tdnn_probe(voices, features):
 
 
 def test_padding_does_not_reach_the_tdnn(voices):
-    network = probes.TDNN(voices[0], 2).requires_grad_(False)
+    network = networks.TDNN(voices[0], 2).requires_grad_(False)
     short = voices[0][0][:4]
     assert torch.allclose(network([short, voices[0][1]])[0], network([short])[0], atol=1e-4)
 

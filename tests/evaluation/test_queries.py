@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from paratok.evaluation.data import Utterance
-from paratok.evaluation.queries import Concordance, Hit, Query
+from paratok.corpora.utterances import Utterance
+from paratok.evaluation.data.queries import Concordance, Detection, Query
 
 
 def utterance(speaker, *words):
@@ -29,6 +29,6 @@ OTHER = utterance("bob", "Knight,/nite", "night/nite", "knights", "castle", "kni
     ],
 )
 def test_verdicts(places, tolerance, expected):
-    hits = [Hit(where, middle - 0.2, middle + 0.2, -rank) for rank, (where, middle) in enumerate(places)]
+    hits = [Detection(where, middle - 0.2, middle + 0.2, -rank) for rank, (where, middle) in enumerate(places)]
     ranking = Concordance([OWN, OTHER]).judge(Query("knight", "ann", OWN), reversed(hits), tolerance)
     assert (ranking.correct.tolist(), ranking.relevant, ranking.seconds) == (expected, 2, 5)

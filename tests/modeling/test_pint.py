@@ -10,8 +10,8 @@ from paratok.errors import InputError
 from paratok.inference.checkpoints import SMALL_WEIGHTS, fingerprint, load_model, save_small
 from paratok.inference.precision import optimize
 from paratok.modeling.configuration_pint import PintConfig
+from paratok.modeling.linear import HAS_ONEDNN
 from paratok.modeling.modeling_pint import PintModel
-from paratok.modeling.products import HAS_ONEDNN
 
 LARGE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "conv_bias": True}
 KINDS = [(kind, style) for kind in ("hubert", "wavlm", "wav2vec2") for style in ({}, LARGE)]
@@ -52,6 +52,16 @@ def test_features_are_those_of_the_layers_in_transformers(kind, style):
     torch.testing.assert_close(model(waveform[None]).last_hidden_state, expected, atol=2e-4, rtol=1e-3)
 
 
+def test_adapters_run_unless_the_model_was_made_without_them(tmp_path):
+    source = make(style=LARGE | {"adapter_attn_dim": 4})
+    source.encoder.save_pretrained(tmp_path)
+    model, (waveform,) = PintModel.from_encoder(str(tmp_path)), noise(8000)
+    theirs = AutoModel.from_pretrained(tmp_path)(waveform[None]).last_hidden_state
+    ours, without = (m.encoder.encoder.layer_norm(m(waveform[None]).last_hidden_state) for m in (model, source))
+    torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=1e-3)
+    assert (without - theirs).abs().max() > 0.1
+
+
 def test_gradients_are_those_of_transformers():
     model, (waveform,) = make(), noise(9000)
     weights = [weight for name, weight in model.encoder.named_parameters() if "masked" not in name]
@@ -85,8 +95,10 @@ def test_frame_counts_are_those_of_the_convolutions():
 @pytest.mark.parametrize("depth", range(4))
 def test_the_model_can_be_split_after_any_layer(depth):
     model, (waveform,) = make(taps=[1, 2, 3]), noise(8000)
-    split = model.upper(model.lower([waveform], depth), [24], depth)
-    assert torch.equal(split, model(waveform[None]).last_hidden_state[0])
+    *inputs, mask = model.align(waveform[None])
+    assert torch.equal(
+        model.upper(model.lower(*inputs, mask, depth), mask, depth), model(waveform[None]).last_hidden_state
+    )
 
 
 @pytest.mark.parametrize("settings", [{"taps": [1]}, {"taps": [0, 3]}, {"encoder_config": {"model_type": "bert"}}])

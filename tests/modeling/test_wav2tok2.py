@@ -7,13 +7,13 @@ from transformers.models.mamba2.modeling_mamba2 import Mamba2Mixer
 
 import paratok.auto
 from paratok.modeling.configuration_wav2tok2 import Wav2Tok2Config
-from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model, blend, window_starts
-from paratok.modeling.spectrogram import log_mel
+from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model, blend, cover
+from paratok.modeling.spectrogram import mel_power
 
 
 def make(**settings):
     torch.manual_seed(0)
-    shape = {"hidden_size": 16, "num_hidden_layers": 2, "expand": 2, "state_size": 8, "head_dim": 8}
+    shape = {"d_model": 16, "num_hidden_layers": 2, "expand": 2, "state_size": 8, "head_dim": 8}
     model = Wav2Tok2Model(Wav2Tok2Config(**shape, projection_size=12, codebook_size=128, **settings))
     with torch.no_grad():
         for weight in model.parameters():
@@ -42,11 +42,13 @@ def test_padding_reaches_neither_direction():
 def test_windows_overlap_and_blend_back_into_every_frame():
     rng = np.random.default_rng(0)
     for frames in [1, 99, 100, 101, 168, 169, *rng.integers(1, 5000, 100).tolist()]:
-        starts = window_starts(frames, 100, 16)
-        assert len(starts) <= frames / 68 + 1 and all(0 < step <= 68 for step in np.diff(starts))
-        features = torch.nn.functional.normalize(torch.tensor(rng.normal(size=(frames + 100, 3))).float())
-        windows = torch.stack([features[start : start + 100] for start in starts])
-        torch.testing.assert_close(blend(windows, starts, frames), features[:frames])
+        mask = torch.arange(frames + 150) < torch.tensor([[frames], [frames + 150]])
+        places, is_real = cover(mask, 100, 16)
+        starts = places[0, is_real[0, :, 0], 0]
+        assert len(starts) <= frames / 68 + 1 and all(0 < step <= 68 for step in starts.diff())
+        features = torch.tensor(rng.normal(size=(*mask.shape, 3))).float()
+        blended = blend(features.flatten(0, 1)[places].flatten(0, 1), places, is_real, mask)
+        torch.testing.assert_close(blended[mask], features[mask])
 
 
 @pytest.mark.parametrize("shape", [{}, {"frame_stack": 2, "layer_stride": 2, "stem_channels": 4}])
@@ -63,7 +65,7 @@ def test_a_batch_changes_nothing(shape):
 def test_a_tone_lands_in_its_band():
     tone = torch.sin(2 * torch.pi * 1000 * torch.arange(8000) / 16_000)
     # On Slaney's scale 1 kHz is mel 15 and 8 kHz is mel 45.245, which the bands divide into 97 steps.
-    assert (log_mel(tone, Wav2Tok2Config()).argmax(1) == round(15 / 45.245 * 97) - 1).all()
+    assert (mel_power(tone, 96).argmax(1) == round(15 / 45.245 * 97) - 1).all()
 
 
 def test_it_is_saved_loaded_and_exported_like_any_model(tmp_path, run, examples):

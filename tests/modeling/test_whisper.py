@@ -8,8 +8,8 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 from paratok.inference.checkpoints import fingerprint, load_model, save_small
 from paratok.inference.precision import optimize
 from paratok.modeling.configuration_pint import PintConfig
+from paratok.modeling.linear import HAS_ONEDNN
 from paratok.modeling.modeling_pint import PintModel
-from paratok.modeling.products import HAS_ONEDNN
 from paratok.modeling.whisper import LEVEL
 
 POSITIONS = 100  # two seconds
@@ -45,7 +45,7 @@ def test_features_are_those_of_transformers():
         layer.register_forward_hook(lambda _, __, out: outputs.append(torch.nn.functional.layer_norm(out, [32])))
     model.encoder(spectra)
     torch.testing.assert_close(
-        model(waveform[None]).last_hidden_state, torch.cat(outputs[1:], -1), atol=2e-4, rtol=1e-3
+        model(waveform[None]).last_hidden_state, torch.cat(outputs[1:3], -1), atol=2e-4, rtol=1e-3
     )
 
 
@@ -64,8 +64,10 @@ def test_a_batch_changes_nothing_even_past_the_position_table():
 @pytest.mark.parametrize("depth", range(4))
 def test_the_model_can_be_split_after_any_layer(depth):
     model, waveform = make(taps=[1, 2, 3]), noise(8000)
-    split = model.upper(model.lower([waveform], depth), [24], depth)
-    assert torch.equal(split, model(waveform[None]).last_hidden_state[0])
+    *inputs, mask = model.align(waveform[None])
+    assert torch.equal(
+        model.upper(model.lower(*inputs, mask, depth), mask, depth), model(waveform[None]).last_hidden_state
+    )
 
 
 @pytest.mark.parametrize("kind", [WhisperModel, WhisperForConditionalGeneration])

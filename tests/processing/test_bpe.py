@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from paratok.contract import run_lengths
 from paratok.errors import InputError
 from paratok.processing.bpe import TokenBPE
-from paratok.processing.tokens import run_lengths
 
 
 def test_a_recurring_phrase_becomes_one_piece():

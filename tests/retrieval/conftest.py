@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from paratok.processing.audio import write_wav
-from paratok.retrieval import shard
 from paratok.retrieval.index import Index
+from paratok.retrieval.matching import shard
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from contextlib import closing
 import pytest
 
 from paratok.errors import InputError
-from paratok.retrieval import catalogue, writer
 from paratok.retrieval.index import Index
+from paratok.retrieval.store import catalogue, writer
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and resource limits")
 
@@ -21,7 +21,9 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and resou
 INDEXER = """
 import resource, sys
 from paratok.errors import InputError
-from paratok.retrieval import index, shard, writer
+from paratok.retrieval import index
+from paratok.retrieval.matching import shard
+from paratok.retrieval.store import writer
 
 shard.SHARD_RUNS, writer.COMMIT_INTERVAL = 250, 0
 resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))

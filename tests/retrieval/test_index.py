@@ -7,11 +7,11 @@ import torch
 
 from paratok.errors import AudioError, InputError
 from paratok.inference.checkpoints import load_model
-from paratok.retrieval import catalogue
 from paratok.retrieval.index import Index
-from paratok.retrieval.query import encode_query
+from paratok.retrieval.queries.encoding import encode_query
 from paratok.retrieval.ranking import TokenArchive
-from paratok.retrieval.reader import ArchiveCache
+from paratok.retrieval.store import catalogue
+from paratok.retrieval.store.reader import ArchiveCache
 
 
 def names(index):

@@ -1,12 +1,14 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
+from paratok.contract import run_lengths
 from paratok.errors import AudioError, InputError
 from paratok.inference.tokenizer import load
 from paratok.processing.audio import read_audio
-from paratok.processing.tokens import run_lengths
-from paratok.retrieval.fragments import Fragment
-from paratok.retrieval.query import encode_query
+from paratok.retrieval.queries.encoding import encode_query
+from paratok.retrieval.queries.fragments import Fragment
 
 
 @pytest.fixture(scope="module")
@@ -27,18 +29,18 @@ def tokenizer(tiny_model):
     ],
 )
 def test_spans(query, span):
-    assert Fragment.parse(query)[:3] == span
+    assert astuple(Fragment.of(query) or Fragment(query))[:3] == span
 
 
 @pytest.mark.parametrize("fragment", ["", ",", "2,1", "1,1", "-1,2", "1-2", "1,5,2,5", "nan,inf", "1:2:3:4,5"])
 def test_a_bad_span_is_named(fragment):
     with pytest.raises(AudioError, match=r"a\.mp3#t="):
-        Fragment.parse(f"a.mp3#t={fragment}")
+        Fragment.of(f"a.mp3#t={fragment}")
 
 
 def test_a_file_that_is_named_like_a_span_is_a_file(tmp_path, record):
     path = str(record(tmp_path / "a#t=1,2", seed=0))
-    assert Fragment.parse(path) == Fragment(path)
+    assert Fragment.of(path) == Fragment(path)
 
 
 def test_a_span_is_encoded_in_its_context(tokenizer, tmp_path, record):

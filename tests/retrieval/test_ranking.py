@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from paratok.contract import run_lengths
 from paratok.errors import InputError
-from paratok.processing.tokens import run_lengths
-from paratok.retrieval import shard
-from paratok.retrieval.align import SQUEEZE, STAY, Aligner
-from paratok.retrieval.pattern import Pattern
+from paratok.retrieval.matching import shard
+from paratok.retrieval.matching.align import SQUEEZE, STAY, Aligner
+from paratok.retrieval.queries.pattern import Pattern
 from paratok.retrieval.ranking import TokenArchive
 
 CODES, SILENCE = 60, 0

@@ -87,7 +87,7 @@ def test_an_older_index_gives_the_players_times_without_encoding_again(new, talk
     write_wav(query := tmp_path / "query.wav", talks[0])
     new.add(query)
     gap = write_with_gap(tmp_path / "gap.mka", talks[0], 5, 10)
-    file = paratok.retrieval.recording.AudioFile.at(gap)
+    file = paratok.retrieval.store.recording.AudioFile.at(gap)
     with closing(sqlite3.connect(new.path / "catalogue.sqlite")) as db, db:
         about = bytes(gap), file.size, file.changed, file.content
         db.execute("UPDATE recordings SET path = ?, size = ?, changed = ?, content = ?, choices = NULL", about)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from paratok.retrieval import catalogue
 from paratok.retrieval.index import Index
+from paratok.retrieval.store import catalogue
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paratok.retrieval.catalogue import compress, decompress
-from paratok.retrieval.shard import BLOCK, SHARD_RUNS, Shard, StoredRuns
+from paratok.retrieval.matching.shard import BLOCK, SHARD_RUNS, Shard, StoredRuns
+from paratok.retrieval.store.catalogue import compress, decompress
 
 runs = st.tuples(st.sampled_from([0, 1, 2, 255, 256, 1023]), st.sampled_from([1, 2, 3, 254, 255, 256, 510, 700]))
 recording = st.lists(runs, max_size=20).map(lambda runs: np.array([c for c, n in runs for _ in range(n)], dtype=int))

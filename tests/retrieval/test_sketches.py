@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from paratok.inference.projection import BITS, Projection
-from paratok.processing.tokens import Tokens
-from paratok.retrieval.pattern import Pattern, unit
+from paratok.contract import Tokens
+from paratok.projection import BITS, Projection
+from paratok.retrieval.matching.sketches import TEMPO_COSTS, Matcher, signs
+from paratok.retrieval.queries.pattern import Pattern, unit
 from paratok.retrieval.ranking import TokenArchive
-from paratok.retrieval.sketches import TEMPO_COSTS, Matcher, signs
 
 CODES = 8
 CONFIG = SimpleNamespace(frame_rate=50.0, codebook_size=CODES, silence_ids=[0])

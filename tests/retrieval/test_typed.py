@@ -10,8 +10,8 @@ from pympi import Eaf
 
 import paratok
 from paratok.errors import InputError
-from paratok.retrieval.terms import Term, read_terms
-from paratok.retrieval.typed import Text
+from paratok.retrieval.queries.terms import Term, read_terms
+from paratok.retrieval.queries.typed import Text
 
 TABLE = 'term,example\ntelescope,\nharbour,a.wav\nharbour,"sub/b.wav#t=1,2"\nZoë,\n'
 SEMICOLONS = "Our list;;\n\n Terms ;Example 1;Example 2\ntelescope;;\n;;\nharbour ;a.wav;sub/b.wav#t=1,2\nZoe\u0308;;\n"

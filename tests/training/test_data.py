@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from paratok.inference.checkpoints import load_model
+from paratok.modeling.configuration_pint import PintConfig
+from paratok.modeling.modeling_pint import PintModel
 from paratok.training.augmentation import Augmenter
 from paratok.training.cache import FeatureCache, compress, expand
-from paratok.training.data import encoder_viewer, load_pools
+from paratok.training.data import encoder_dataset, load_pools
 from paratok.training.groups import pieces
 from paratok.training.phones import choose_states, frame_states
-from paratok.training.pint.batches import Batch, draw_groups
+from paratok.training.pint.batches import draw_groups
 from paratok.training.pint.student import Student
 from paratok.training.recipe import Augmentation, load_recipe
 
@@ -72,14 +73,18 @@ def test_copies_are_refreshed_when_the_recipe_says(recipe):
     assert copies(replace(data, refresh_every=None), 1000) == {0, 1, 2}
 
 
-def test_the_cache_changes_the_features_by_rounding_alone(recipe, tiny_model):
-    student = Student(load_model(tiny_model), frozen_layers=1).eval()
-    settings = load_recipe(recipe)
+@pytest.mark.parametrize("frozen_layers", [1, 2])
+def test_the_cache_changes_the_features_by_rounding_alone(recipe, tiny_model, frozen_layers):
+    model = PintModel(PintConfig.from_pretrained(tiny_model, context_layers=2, context_width=16))
+    student, settings = (
+        Student(model, frozen_layers).eval(),
+        load_recipe(recipe, [f"model.frozen_layers={frozen_layers}"]),
+    )
     groups = draw_groups(load_pools(settings.data, "train", 0), settings.data, 0, np.random.default_rng(0))
-    viewers = [
-        encoder_viewer(r, student.model, CPU) for r in (load_recipe(recipe, ["data.cache=null"]), settings, settings)
+    datasets = [
+        encoder_dataset(r, student.model, CPU) for r in (load_recipe(recipe, ["data.cache=null"]), settings, settings)
     ]
-    direct, first, again = (student(Batch.make(groups, viewer).views)[0] for viewer in viewers)
+    direct, first, again = (student([dataset[r].inputs for group in groups for r in group])[0] for dataset in datasets)
     assert torch.equal(first, again)
     assert 0 < (first - direct).norm() < 0.02 * direct.norm()
 
@@ -94,7 +99,7 @@ def test_the_cache_keeps_to_its_budget_and_survives_damage(tmp_path):
     for key in range(30):
         cache.fetch(str(key), make)
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 50_000
-    torch.testing.assert_close(expand(cache.fetch("29", make), CPU), made[29], atol=0.03, rtol=0)
+    torch.testing.assert_close(expand(cache.fetch("29", make)), made[29], atol=0.03, rtol=0)
     assert len(made) == 30
     for path in tmp_path.iterdir():
         path.write_bytes(b"cut")

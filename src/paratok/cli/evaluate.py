@@ -45,15 +45,15 @@ def evaluate(
     precision: options.Precision = "auto",
 ) -> None:
     """Compare models on content, invariance, compression and search. Writes results.json and report.html."""
-    from paratok.processing.files import atomic_output
+    from paratok.storage.outputs import atomic_output
 
     with atomic_output(output) as draft:
         from paratok.evaluation.baselines import Transcriber
-        from paratok.evaluation.benchmark import Benchmark
         from paratok.evaluation.comparison import Plan, compare
-        from paratok.evaluation.data import load_corpora, training_words
-        from paratok.evaluation.probes import Schedule
-        from paratok.evaluation.report import print_results, write_report
+        from paratok.evaluation.data.benchmark import Benchmark
+        from paratok.evaluation.data.corpora import load_corpora, training_words
+        from paratok.evaluation.probes.networks import Schedule
+        from paratok.evaluation.report.page import print_results, write_report
         from paratok.inference.precision import choose_device
         from paratok.inference.tokenizer import load
 
@@ -88,8 +88,8 @@ def kmeans(
     precision: options.Precision = "auto",
 ) -> None:
     """Fit a k-means tokenizer on an encoder's layer. Every command takes the result as its model."""
-    from paratok.processing.files import atomic_output
     from paratok.processing.folders import find_audio
+    from paratok.storage.outputs import atomic_output
 
     paths, problems = find_audio(audio), []
 
@@ -98,7 +98,7 @@ def kmeans(
         report(error)
 
     with atomic_output(output) as draft:
-        from paratok.evaluation.kmeans import (
+        from paratok.clustering.kmeans import (
             draw_excerpts,
             fit_head,
             name_codes,
@@ -107,7 +107,6 @@ def kmeans(
             sample_frames,
         )
         from paratok.inference.checkpoints import quietly, save_small
-        from paratok.inference.projection import save_projection
         from paratok.inference.tokenizer import Tokenizer, load
 
         tokenizer = Tokenizer(open_encoder(encoder, layer, revision), device, precision)
@@ -116,14 +115,14 @@ def kmeans(
         model = open_encoder(encoder, layer, revision)  # again, since the tokenizer converted its weights
         fit_head(model, sample, codes, seed)
         tokenizer.model.head = copy.deepcopy(model.head).to(tokenizer.model.device, tokenizer.model.dtype)
-        tokenizer.config.codebook_size, speech = codes, read_excerpts(excerpts[:NAMING_EXCERPTS], lambda error: None)
+        tokenizer.config.update({"codebook_size": codes, "code_states": None})  # the old states' order no longer holds
+        speech = read_excerpts(excerpts[:NAMING_EXCERPTS], lambda error: None)
         model.config.code_phones = name_codes(tokenizer, load("wav2tok2", device), speech)
         with quietly():
             if small:
                 save_small(model, draft)
             else:
                 model.save_pretrained(draft)
-                save_projection(model, draft)
     console.print(f"Wrote {output}: {codes} codes from {len(sample.features) / tokenizer.frame_rate / 60:.1f} minutes")
     raise typer.Exit(int(bool(problems)))
 
@@ -138,7 +137,7 @@ def train(
     """Learn pieces from a file of tokens."""
     from paratok.inference.checkpoints import fingerprint, load_model
     from paratok.processing.bpe import TokenBPE, read_tokens
-    from paratok.processing.files import atomic_output
+    from paratok.storage.outputs import atomic_output
 
     with atomic_output(output) as draft:
         maker = load_model(model)
@@ -156,9 +155,9 @@ def apply(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")] = None,
 ) -> None:
     """Write each recording's pieces as a JSON line, with `pieces` in place of `tokens`."""
+    from paratok.jobs.writers import jsonl_writer
     from paratok.processing.bpe import TokenBPE, read_tokens
-    from paratok.processing.files import Outputs
-    from paratok.processing.writers import jsonl_writer
+    from paratok.storage.outputs import Outputs
 
     coder = TokenBPE.load(pieces)
     with Outputs([pieces, tokens]) as outputs, jsonl_writer(outputs, output) as write:

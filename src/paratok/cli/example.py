@@ -7,7 +7,7 @@ import typer
 
 from paratok.cli import options
 from paratok.cli.console import console
-from paratok.processing.files import EXAMPLES
+from paratok.storage.outputs import EXAMPLES
 
 app = typer.Typer()
 

@@ -13,7 +13,7 @@ from paratok.processing.clock import to_clock
 
 if TYPE_CHECKING:
     from paratok.retrieval.hits import Hit
-    from paratok.retrieval.terms import Term
+    from paratok.retrieval.queries.terms import Term
 
 POSSIBLE = 3  # matches under the threshold that a table shows
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from paratok.processing.clips import Clips
+    from paratok.jobs.clips import Clips
 
 # Not checked here: a file that cannot be read is named when its turn comes, and the rest are finished.
 Audio = Annotated[list[Path], typer.Argument(readable=False, help="Recordings, or folders of them.")]
@@ -24,7 +24,7 @@ Precision = Annotated[
     Literal["auto", "float32", "bfloat16", "float16", "int8"],
     typer.Option(help="auto is the fastest that the device has; float32 gives the reference tokens."),
 ]
-Encoding = Annotated[
+TextEncoding = Annotated[
     str | None, typer.Option(help="The encoding of text files that are not Unicode, in place of Windows-1252.")
 ]
 Push = Annotated[
@@ -38,9 +38,9 @@ def read_inputs(audio: list[Path] | None, dataset: str | None, *within: str | No
     if (dataset and audio) or (any(within) and not dataset):
         raise typer.BadParameter("give either recordings, or --dataset with its --subset, --split and --column")
     if dataset:
-        from paratok.processing.rows import Rows
+        from paratok.jobs.dataset_clips import DatasetClips
 
-        return Rows.open(dataset, *within)
-    from paratok.processing.manifests import find_clips
+        return DatasetClips.open(dataset, *within)
+    from paratok.jobs.manifests import find_clips
 
     return find_clips(audio or [])

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from paratok.cli.console import console, report, track
-from paratok.cli.options import Encoding, Public, Push
+from paratok.cli.options import Public, Push, TextEncoding
 from paratok.errors import InputError, printable
 
 if TYPE_CHECKING:
-    from paratok.corpora.preparation import Source, Summary
+    from paratok.corpora.preparation import Preparation
+    from paratok.corpora.preparation import Summary
 
 app = typer.Typer()
 
@@ -43,7 +44,7 @@ def prepare(
         list[str] | None,
         typer.Option(help="A tier of speech in TextGrids or ELAN files, such as 'tx@*'. Can be repeated."),
     ] = None,
-    encoding: Encoding = None,
+    encoding: TextEncoding = None,
     align: Annotated[
         Literal["auto", "always", "never"],
         typer.Option(help="Align what has no times; auto aligns English and stated languages."),
@@ -89,15 +90,15 @@ def synthesize(
     voices_per_text: Annotated[int, typer.Option(min=1, help="How many voices read each text.")] = 4,
     speed: Annotated[tuple[float, float], typer.Option(help="The slowest and the fastest speed.")] = (0.85, 1.15),
     seed: Seed = 0,
-    encoding: Encoding = None,
+    encoding: TextEncoding = None,
     name: Name = None,
     jobs: Jobs = 0,
     push: Push = None,
     public: Public = False,
 ) -> None:
     """Make parallel groups by reading texts aloud in several synthetic voices."""
-    from paratok.corpora.preparation import Source
-    from paratok.corpora.synthesis import Cast, read_transcripts
+    from paratok.corpora.preparation import Preparation
+    from paratok.corpora.synthesis import Synthesiser, read_transcripts
     from paratok.corpora.texts import text_encoding
     from paratok.corpora.voices import ENGINES
 
@@ -107,9 +108,16 @@ def synthesize(
     with text_encoding(encoding, _note):
         transcripts = read_transcripts(texts)
     reader = ENGINES[engine](voice, voice_dir, threads=jobs or _cores())
-    cast = Cast(reader.speak, reader.voices, voices_per_text, speed, seed, reader.english)
+    synthesiser = Synthesiser(reader.speak, reader.voices, voices_per_text, speed, seed, reader.english)
     credit = f"Synthetic speech from {reader.repository}. Times are model-labelled, by PocketSphinx."
-    _write(Source(name or engine, lambda: cast.read(transcripts), credit=credit), output, "never", 1, push, public)
+    _write(
+        Preparation(name or engine, lambda: synthesiser.read(transcripts), credit=credit),
+        output,
+        "never",
+        1,
+        push,
+        public,
+    )
 
 
 @app.command()
@@ -127,7 +135,7 @@ def vocabulary(
 
 def _check_destination(output: Path, repository: str | None, public: bool) -> None:
     """Before any download or long work."""
-    from paratok.processing.hub import reserve
+    from paratok.storage.hub import reserve
 
     if public and not repository:
         raise InputError("--public goes with --push")
@@ -138,7 +146,7 @@ def _check_destination(output: Path, repository: str | None, public: bool) -> No
 
 
 def _write(
-    source: "Source",
+    source: "Preparation",
     output: Path,
     aligning: str,
     jobs: int,
@@ -147,7 +155,7 @@ def _write(
     aligner: str = ALIGNER,
 ) -> "Summary":
     from paratok.corpora import preparation
-    from paratok.processing import hub
+    from paratok.storage import hub
 
     shown = iter(range(SHOWN))
     summary = preparation.prepare(

@@ -34,21 +34,25 @@ def index(
     precision: options.Precision = "auto",
 ) -> None:
     """Add recordings to an index, making it if need be. Unchanged files are skipped. With none, repair it."""
-    from paratok.inference.team import joined
+    from paratok.jobs.world import joined
 
     clips = options.read_inputs(audio, dataset, subset, split, column)
-    from paratok.retrieval.index import Index
+    from paratok.retrieval.index import DEFAULT_MODEL, Index
+    from paratok.retrieval.store.intake import update
 
-    with joined() as team:
-        archive, counts = Index(folder, model, device, precision, team), Counter[str]()
+    with joined() as world:
+        used = model or (folder / "model" if Index(folder).exists() else DEFAULT_MODEL)
+        archive, counts = Index(folder, model, *world.agree(device, precision, used)), Counter[str]()
         if not (audio or dataset or archive.exists()):
             raise typer.BadParameter("name the index first, then the recordings: paratok index INDEX AUDIO...")
-        for outcome in track(archive.update(clips), "Indexing", len(clips.files()) or None if team.size == 1 else None):
+        for outcome in track(
+            update(archive, clips, world), "Indexing", len(clips.files()) or None if world.size == 1 else None
+        ):
             if isinstance(outcome, AudioError):
                 report(outcome)
             counts["failed" if isinstance(outcome, AudioError) else outcome] += 1
-        counts = sum(team.gather(counts), Counter())
-    if team.leads:
+        counts = sum(world.gather(counts), Counter())
+    if world.leads:
         console.print(", ".join(f"{counts[outcome]} {outcome}" for outcome in ("indexed", "unchanged", "failed")))
     raise typer.Exit(bool(counts["failed"]))
 
@@ -65,7 +69,7 @@ def search(
     ] = None,
     language: Annotated[str, typer.Option(help="Of typed queries, such as fr or pt-BR.")] = "en",
     table: Annotated[Path | None, typer.Option("--terms", help="A table with the columns term and example.")] = None,
-    encoding: options.Encoding = None,
+    encoding: options.TextEncoding = None,
     top: Annotated[int, typer.Option(min=1, help="The most hits for each query.")] = 10,
     min_score: Annotated[
         float, typer.Option(min=0, max=1, help="A score is the chance that a hit is right; 0 keeps every hit.")
@@ -83,10 +87,10 @@ def search(
     """Find where a word or phrase is spoken, given a spoken example or its spelling."""
     if not (queries or text or table):
         raise typer.BadParameter("give a recording of the word, --text WORDS or --terms FILE")
-    from paratok.processing.files import atomic_output
     from paratok.retrieval import exports
     from paratok.retrieval.index import Index
-    from paratok.retrieval.terms import given_terms, read_terms
+    from paratok.retrieval.queries.terms import given_terms, read_terms
+    from paratok.storage.outputs import atomic_output
 
     listed = read_terms(table, language, console.print, encoding) if table else []
     terms = given_terms(queries or [], text or [], language, combine, taken=[term.name for term in listed]) + listed

@@ -13,7 +13,7 @@ from paratok.cli.console import AudioClock, report, track
 from paratok.errors import AudioError, InputError, UnreachableError
 
 if TYPE_CHECKING:
-    from paratok.processing.clips import Clips
+    from paratok.jobs.clips import Clips
 
 app = typer.Typer()
 
@@ -50,8 +50,8 @@ def tokenize(
     precision: options.Precision = "auto",
 ) -> None:
     """Turn recordings into tokens. A bad file is named, the rest are finished, and the exit status is 1."""
-    from paratok.inference.team import joined, launched
-    from paratok.processing.writers import TokenFiles
+    from paratok.jobs.world import joined, launched
+    from paratok.jobs.writers import TokenFiles
 
     if not (audio or dataset):
         raise typer.BadParameter("name some recordings, a manifest or a --dataset")
@@ -66,16 +66,16 @@ def tokenize(
         AudioClock(),
     )
     if path and sharded:
-        from paratok.inference.sharding import ShardedJob
         from paratok.inference.tokenizer import load
+        from paratok.jobs.sharding import ShardedJob
 
-        with joined() as team:
-            job = ShardedJob(load(model, device, precision, team), clips, path, kind, dedup, features)
-            failed = sum(team.gather(tally(job.run(team, clock.advance), None, clock)["failed"]))
+        with joined() as world:
+            job = ShardedJob(load(model, *world.agree(device, precision, model)), clips, path, kind, dedup, features)
+            failed = sum(world.gather(tally(job.run(world, clock.advance), None, clock)["failed"]))
         raise typer.Exit(bool(failed))
     with TokenFiles(clips, kind, path, dedup, features, overwrite) as files:
-        from paratok.inference.jobs import write_tokens  # only now: a mistake above is reported before torch loads
         from paratok.inference.tokenizer import load
+        from paratok.jobs.tokenizing import write_tokens  # only now: a mistake above is reported before torch loads
 
         counts = tally(write_tokens(load(model, device, precision), files, clock.advance), clips, clock)
         if not counts["written"]:  # inside the block, so that no output appears

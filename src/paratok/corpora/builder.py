@@ -11,7 +11,7 @@ import datasets
 import soundfile
 
 from paratok.corpora.layouts import CORPORA
-from paratok.corpora.schema import FEATURES, SPLITS, Problem, Utterance, once_each
+from paratok.corpora.schema import FEATURES, SPLITS, CorpusEntry, Problem, once_each
 from paratok.errors import InputError
 
 WAV_SUBTYPES = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
@@ -43,7 +43,7 @@ class ParallelSpeech(datasets.GeneratorBasedBuilder):
         return [datasets.SplitGenerator(split, {"split": split, **shared}) for split in SPLITS if split in present]
 
     def _generate_examples(
-        self, split: str, roots: tuple[Path, ...], split_of: Callable[[Utterance], str]
+        self, split: str, roots: tuple[Path, ...], split_of: Callable[[CorpusEntry], str]
     ) -> Iterator[tuple[str, dict[str, Any]]]:
         is_empty = True
         for utterance in self._utterances(roots):
@@ -58,7 +58,7 @@ class ParallelSpeech(datasets.GeneratorBasedBuilder):
 
     def _utterances(
         self, roots: Iterable[Path], report: Callable[[Problem], None] = lambda problem: None
-    ) -> Iterator[Utterance]:
+    ) -> Iterator[CorpusEntry]:
         corpus = CORPORA[self.config.name]
         for listed in once_each(corpus.listing(roots)):
             if isinstance(listed, Problem):
@@ -69,7 +69,7 @@ class ParallelSpeech(datasets.GeneratorBasedBuilder):
                 yield listed
 
 
-def _encoded(utterance: Utterance) -> tuple[bytes, float, str]:
+def _encoded(utterance: CorpusEntry) -> tuple[bytes, float, str]:
     """The samples in a new file, which leaves any tags behind; the duration; and that file's suffix."""
     with soundfile.SoundFile(utterance.audio) as file:
         rate, subtype = file.samplerate, file.subtype

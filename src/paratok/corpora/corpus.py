@@ -10,7 +10,7 @@ from aiohttp import ClientTimeout
 from datasets import DownloadManager
 from fsspec import available_protocols
 
-from paratok.corpora.schema import Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Problem
 from paratok.corpora.splits import SplitRule
 from paratok.errors import InputError
 
@@ -26,7 +26,7 @@ class Corpus:
     home: str
     example: str
     files: str
-    read: Callable[..., Iterable[Utterance | Problem]]
+    read: Callable[..., Iterable[CorpusEntry | Problem]]
     archives: dict[str, str] = field(default_factory=dict)
     default_parts: tuple[str, ...] = ()  # all, if none are named
     rule: SplitRule = field(default_factory=SplitRule)
@@ -60,7 +60,7 @@ class Corpus:
                 f"download failed ({cause}); get the corpus from {self.home} and give its folder"
             ) from error
 
-    def listing(self, roots: Iterable[Path]) -> Iterator[Utterance | Problem]:
+    def listing(self, roots: Iterable[Path]) -> Iterator[CorpusEntry | Problem]:
         """In a fixed order. A root may lie above the corpus's top folder, or below it."""
         for root in roots:
             found = False
@@ -85,7 +85,7 @@ class Corpus:
                     "or give another split's folder alone"
                 )
 
-    def _read(self, path: Path, groups: tuple[str, ...]) -> Iterator[Utterance | Problem]:
+    def _read(self, path: Path, groups: tuple[str, ...]) -> Iterator[CorpusEntry | Problem]:
         try:
             yield from self.read(path, *groups)
         except InputError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from paratok.corpora.recordings import Recordings, fold_name, folder_speaker
-from paratok.corpora.schema import SPLITS, Interval, Problem, Utterance
+from paratok.corpora.schema import SPLITS, CorpusEntry, Interval, Problem
 from paratok.corpora.spans import UnclearColumn, check_no_span, read_span
 from paratok.corpora.tables import READERS, read_table
 from paratok.corpora.times import is_word
@@ -23,7 +23,7 @@ SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(("dev", "val", 
 
 def read_folder(
     source: Path, tiers: Sequence[str] = (), textgrids: Path | None = None
-) -> Iterator[Utterance | Problem]:
+) -> Iterator[CorpusEntry | Problem]:
     """`source` is a table, a folder with a table in it, or a folder with a transcript beside each recording."""
     if source.is_file():
         return _from_table(source)
@@ -46,9 +46,9 @@ def read_folder(
     return read_transcribed(source, paths, tiers, textgrids)
 
 
-def read_noise(source: Path) -> Iterator[Utterance]:
+def read_noise(source: Path) -> Iterator[CorpusEntry]:
     recordings = Recordings(source if source.is_dir() else source.parent, SUFFIXES)
-    return (Utterance(recordings.name(path), path, speaker="", text="") for path in find_audio(source))
+    return (CorpusEntry(recordings.name(path), path, speaker="", text="") for path in find_audio(source))
 
 
 def _lists_recordings(table: Path) -> bool:
@@ -58,7 +58,7 @@ def _lists_recordings(table: Path) -> bool:
         return False
 
 
-def _from_table(table: Path) -> Iterator[Utterance | Problem]:
+def _from_table(table: Path) -> Iterator[CorpusEntry | Problem]:
     recordings = Recordings(table.parent, SUFFIXES)
 
     @cache
@@ -91,7 +91,7 @@ def _from_table(table: Path) -> Iterator[Utterance | Problem]:
 
 def _from_row(
     origin: str, cells: dict[str, Any], recordings: Recordings, speakers: Callable[[], dict[str, str]]
-) -> Utterance:
+) -> CorpusEntry:
     file = cells.get("file")
     name, embedded = (file.get("path"), file.get("bytes")) if isinstance(file, dict) else (file, None)
     if name is None and not embedded:
@@ -104,7 +104,7 @@ def _from_row(
         raise InputError(f"{name} has no transcript")
     words, span = _intervals(cells.get("words", []), "word"), read_span(cells["others"])
     name = recordings.name(audio) if isinstance(audio, Path) else f"{origin.split()[-1]}/{name or ''}"
-    return Utterance(
+    return CorpusEntry(
         id=name + (f"#t={span[0]},{span[1]}" if span else ""),
         audio=audio,
         speaker=labels.get("speaker") or _unnamed_speaker(audio, speakers()),

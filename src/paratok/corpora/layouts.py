@@ -8,7 +8,7 @@ from pathlib import Path
 
 from paratok.corpora.corpus import Corpus
 from paratok.corpora.recordings import Recordings
-from paratok.corpora.schema import Interval, Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Interval, Problem
 from paratok.corpora.splits import SplitRule
 from paratok.corpora.tables import read_table
 from paratok.corpora.texts import read_lines, read_text
@@ -32,34 +32,34 @@ TIMIT_PHONES |= {"hv": "hh", "ix": "ih", "nx": "n", "ux": "uw"}
 TIMIT_RELEASES = {"bcl": "b", "dcl": "d jh", "gcl": "g", "kcl": "k", "pcl": "p", "tcl": "t ch"}
 
 
-def arctic(path: Path, speaker: str) -> Iterator[Utterance]:
+def arctic(path: Path, speaker: str) -> Iterator[CorpusEntry]:
     text = _prompts(path.parents[1] / "etc/txt.done.data", r'\( *(\S+) +"(.*)" *\)').get(path.stem)
-    yield Utterance(f"{speaker}/{path.stem}", path, speaker, text, accent=ARCTIC_ACCENTS.get(speaker))
+    yield CorpusEntry(f"{speaker}/{path.stem}", path, speaker, text, accent=ARCTIC_ACCENTS.get(speaker))
 
 
-def chains(path: Path, speaker: str, prompt: str) -> Iterator[Utterance]:
+def chains(path: Path, speaker: str, prompt: str) -> Iterator[CorpusEntry]:
     prompts = next((folder / "prompts.txt" for folder in path.parents if (folder / "prompts.txt").is_file()), None)
     if prompts is None:
         raise InputError("copy the texts from the corpus's manual into prompts.txt, each on a line after its code")
     text = _prompts(prompts, r"([fs]\d\d)[\s:,;]+(.*)").get(prompt)
-    yield Utterance(path.stem, path, speaker, text, accent="Irish" if speaker.startswith("ir") else None)
+    yield CorpusEntry(path.stem, path, speaker, text, accent="Irish" if speaker.startswith("ir") else None)
 
 
-def dialects(path: Path, speaker: str) -> Iterator[Utterance]:
+def dialects(path: Path, speaker: str) -> Iterator[CorpusEntry]:
     """Each archive has an index of its own. Unpacked into one folder they overwrite it, and need the full index."""
     indexes = [folder / "line_index_all.csv" for folder in path.parents[:2]] + [path.parent / "line_index.csv"]
     text = _prompts(next(filter(Path.is_file, indexes), indexes[-1]), r"[^,]*, *(\w+) *, *(.*)").get(path.stem)
-    yield Utterance(path.stem, path, speaker, text, accent=DIALECTS[speaker[:2]])
+    yield CorpusEntry(path.stem, path, speaker, text, accent=DIALECTS[speaker[:2]])
 
 
-def esd(path: Path, speaker: str, emotion: str) -> Iterator[Utterance]:
+def esd(path: Path, speaker: str, emotion: str) -> Iterator[CorpusEntry]:
     folder = next(folder for folder in path.parents if folder.name == speaker)
     texts = _prompts(folder / f"{speaker}.txt", r"(\d+_\d+)\s*(.*?)\s*(?:Angry|Happy|Neutral|Sad|Surprise)?")
     emotion = emotion.lower().replace("surprise", "surprised")
-    yield Utterance(path.stem, path, speaker, texts.get(path.stem), emotion=emotion)
+    yield CorpusEntry(path.stem, path, speaker, texts.get(path.stem), emotion=emotion)
 
 
-def librilight(path: Path, speaker: str, book: str) -> Iterator[Utterance]:
+def librilight(path: Path, speaker: str, book: str) -> Iterator[CorpusEntry]:
     """A chapter is cut in its pauses, into the longest stretches that stay within the limit."""
     spans: list[tuple[float, float]] = []
     for start, end in json.loads(read_text(path.with_suffix(".json")))["voice_activity"]:
@@ -67,23 +67,23 @@ def librilight(path: Path, speaker: str, book: str) -> Iterator[Utterance]:
             start = spans.pop()[0]
         spans.append((start, end))
     for number, span in enumerate(spans):
-        yield Utterance(f"{speaker}/{book}/{path.stem}-{number:04}", path, speaker, None, span=span)
+        yield CorpusEntry(f"{speaker}/{book}/{path.stem}-{number:04}", path, speaker, None, span=span)
 
 
-def librispeech(path: Path, part: str, speaker: str) -> Iterator[Utterance]:
+def librispeech(path: Path, part: str, speaker: str) -> Iterator[CorpusEntry]:
     for name, text in _prompts(path, r"(\S+) +(.*)").items():
-        yield Utterance(name, path.with_name(f"{name}.flac"), speaker, text, split=OFFICIAL_SPLITS[part])
+        yield CorpusEntry(name, path.with_name(f"{name}.flac"), speaker, text, split=OFFICIAL_SPLITS[part])
 
 
-def noise(path: Path) -> Iterator[Utterance]:
-    yield Utterance(f"{path.parent.name}/{path.name}", path, speaker="", text="")
+def noise(path: Path) -> Iterator[CorpusEntry]:
+    yield CorpusEntry(f"{path.parent.name}/{path.name}", path, speaker="", text="")
 
 
-def ravdess(path: Path, emotion: str, statement: str, actor: str) -> Iterator[Utterance]:
-    yield Utterance(path.stem, path, actor, RAVDESS_TEXTS[statement], emotion=RAVDESS_EMOTIONS[int(emotion) - 1])
+def ravdess(path: Path, emotion: str, statement: str, actor: str) -> Iterator[CorpusEntry]:
+    yield CorpusEntry(path.stem, path, actor, RAVDESS_TEXTS[statement], emotion=RAVDESS_EMOTIONS[int(emotion) - 1])
 
 
-def synspeech(path: Path) -> Iterator[Utterance | Problem]:
+def synspeech(path: Path) -> Iterator[CorpusEntry | Problem]:
     recordings = Recordings(path.parent, {".wav", ".flac"})
     for row in read_table(path, needed=("file", "text", "speaker")):
         if isinstance(row, Problem):
@@ -96,17 +96,17 @@ def synspeech(path: Path) -> Iterator[Utterance | Problem]:
             yield Problem(f"{origin}: {error}")
             continue
         speaker, text, style = cells.get("speaker", ""), cells.get("text"), cells.get("style")
-        yield Utterance(recordings.name(audio), audio, speaker, text, emotion=style, origin=origin)
+        yield CorpusEntry(recordings.name(audio), audio, speaker, text, emotion=style, origin=origin)
 
 
-def tedlium(path: Path, part: str) -> Iterator[Utterance]:
+def tedlium(path: Path, part: str) -> Iterator[CorpusEntry]:
     audio = path.parents[1] / "sph" / f"{path.stem}.sph"
     for number, line in enumerate(read_lines(path)):
         if line.strip() and not line.startswith(";;") and "ignore_time_segment_in_scoring" not in line:
             _, _, speaker, start, end, _, *words = line.split()
             text = re.sub(r"\(\S*\)| (?=')", "", " ".join(words))  # "the(2)" is a pronunciation, "it 's" one word
             span = float(start), float(end)
-            yield Utterance(f"{path.stem}-{number:04}", audio, speaker, text, split=OFFICIAL_SPLITS[part], span=span)
+            yield CorpusEntry(f"{path.stem}-{number:04}", audio, speaker, text, split=OFFICIAL_SPLITS[part], span=span)
 
 
 def tedlium_splits(folder: Path, names: list[str]) -> list[str]:
@@ -115,13 +115,13 @@ def tedlium_splits(folder: Path, names: list[str]) -> list[str]:
     return [name for name in OFFICIAL_SPLITS if name in wanted] if folder.name == "legacy" else []
 
 
-def timit(path: Path, part: str, region: str, speaker: str) -> Iterator[Utterance]:
+def timit(path: Path, part: str, region: str, speaker: str) -> Iterator[CorpusEntry]:
     text, words, phones = (
         _timit_labels(path.with_suffix(suffix if path.suffix.islower() else suffix.upper()))
         for suffix in (".txt", ".wrd", ".phn")
     )
     name, accent = f"{speaker}/{path.stem}".lower(), TIMIT_REGIONS[int(region) - 1]
-    yield Utterance(
+    yield CorpusEntry(
         name,
         path,
         speaker.lower(),
@@ -133,11 +133,11 @@ def timit(path: Path, part: str, region: str, speaker: str) -> Iterator[Utteranc
     )
 
 
-def vctk(path: Path, speaker: str, name: str) -> Iterator[Utterance]:
+def vctk(path: Path, speaker: str, name: str) -> Iterator[CorpusEntry]:
     root = path.parents[2]
     accents = _prompts(root / "speaker-info.txt", r"p?(\w+) +\d+ +[FM] +(\S+).*")
     text = " ".join(read_text(root / "txt" / speaker / f"{name}.txt").split())
-    yield Utterance(name, path, speaker, text, accent=accents.get(speaker.removeprefix("p")))
+    yield CorpusEntry(name, path, speaker, text, accent=accents.get(speaker.removeprefix("p")))
 
 
 CORPORA = {

@@ -13,14 +13,14 @@ from paratok.corpora.alignment import is_english
 from paratok.corpora.card import write_card
 from paratok.corpora.prepared import Tally, write_rows
 from paratok.corpora.rows import ALIGNER, Loaded, is_foreign, load
-from paratok.corpora.schema import SPLITS, Problem, Utterance, once_each
+from paratok.corpora.schema import SPLITS, CorpusEntry, Problem, once_each
 from paratok.corpora.splits import SplitRule
 from paratok.corpora.tiers import with_textgrid
 from paratok.corpora.times import TextGrids
 from paratok.corpora.workers import ordered_map
 from paratok.errors import InputError, printable
 from paratok.phonetics.english import ARPABET
-from paratok.processing.files import atomic_output
+from paratok.storage.outputs import atomic_output
 
 SAMPLE = 32  # utterances that tell the language and the phone set; with no more than these, no workers start
 PROBLEMS = "problems.txt"
@@ -28,9 +28,9 @@ SCRIPT = "script/parallel_speech.py"  # in a subfolder: `datasets` refuses a dat
 
 
 @dataclass(frozen=True)
-class Source:
+class Preparation:
     name: str
-    listing: Callable[[], Iterable[Utterance | Problem]]  # called a second time only to split by speaker
+    listing: Callable[[], Iterable[CorpusEntry | Problem]]  # called a second time only to split by speaker
     rule: SplitRule = field(default_factory=SplitRule)
     credit: str = ""
     transcribed: bool = True  # if so, an utterance without words is a mistake
@@ -49,7 +49,7 @@ class Summary:
 
 
 def prepare(
-    source: Source,
+    source: Preparation,
     output: Path,
     aligning: str = "auto",
     jobs: int = 1,
@@ -63,9 +63,9 @@ def prepare(
     aligned: Counter[str] = Counter()
     expected: set[str] = set()
 
-    def noted(listed: Utterance | Problem) -> Utterance | Problem:
+    def noted(listed: CorpusEntry | Problem) -> CorpusEntry | Problem:
         """A split by text is a matter of chance, and may be empty."""
-        if isinstance(listed, Utterance) and (
+        if isinstance(listed, CorpusEntry) and (
             source.rule.by == "speaker" or (source.rule.by == "given" and listed.split)
         ):
             expected.add(split_of(listed))
@@ -107,15 +107,15 @@ def prepare(
     return Summary(splits, skipped, notes, [split for split in SPLITS if split in expected - splits.keys()])
 
 
-def _speakers(source: Source) -> Iterator[str]:
-    yield from (listed.speaker for listed in source.listing() if isinstance(listed, Utterance))
+def _speakers(source: Preparation) -> Iterator[str]:
+    yield from (listed.speaker for listed in source.listing() if isinstance(listed, CorpusEntry))
 
 
-def _listing(source: Source) -> Iterator[Utterance | Problem]:
+def _listing(source: Preparation) -> Iterator[CorpusEntry | Problem]:
     """Each utterance once, with its TextGrid and language."""
     textgrids = TextGrids(source.textgrids) if source.textgrids else None
     for listed in once_each(source.listing()):
-        if isinstance(listed, Utterance):
+        if isinstance(listed, CorpusEntry):
             textgrid = (textgrids.find(listed) if textgrids else None) or listed.textgrid
             if textgrid and not (listed.words or listed.phones):
                 listed = with_textgrid(listed, textgrid, source.tiers)
@@ -123,7 +123,7 @@ def _listing(source: Source) -> Iterator[Utterance | Problem]:
         yield listed
 
 
-def _reason_not_to_align(head: list[Utterance | Problem]) -> str | None:
+def _reason_not_to_align(head: list[CorpusEntry | Problem]) -> str | None:
     results = (load(listed, transcribed=False, aligning="never") for listed in head)
     sample = [result.utterance for result in results if isinstance(result, Loaded)]
     if any(phone.label not in ARPABET for utterance in sample for phone in utterance.phones):

@@ -117,5 +117,6 @@ def write_rows(rows: Iterable[tuple[str, dict[str, Any]]], folder: Path) -> tupl
     for shard in list((folder / "data").iterdir()):
         # datasets keys its cache on the card, which names the shards: new content must mean new names.
         with shard.open("rb") as file:
-            shard.rename(shard.with_stem(f"{shard.stem}-{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"))
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        shard.rename(shard.with_stem(f"{shard.stem}-{digest[:12]}"))
     return {split: writer.tally for split, writer in writers.items() if writer.tally.utterances}, sorted(phones)

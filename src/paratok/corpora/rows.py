@@ -9,13 +9,13 @@ import numpy as np
 
 from paratok.corpora.alignment import MAX_SECONDS, align, is_english
 from paratok.corpora.model_alignment import align_with_model
-from paratok.corpora.schema import Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Problem
 from paratok.corpora.sound import Sound, sound_only, to_flac
 from paratok.corpora.times import SLACK, is_sound, with_given_times
 from paratok.errors import InputError
 from paratok.phonetics import languages
 from paratok.processing.audio import SAMPLING_RATE, describe, stream_audio
-from paratok.processing.timeline import Span
+from paratok.processing.decoding.timeline import Span
 from paratok.processing.waveform import join
 
 SHORTEST_WORD = 0.1  # seconds
@@ -24,13 +24,13 @@ ENGLISH_ALIGNER = "PocketSphinx"
 
 
 class Loaded(NamedTuple):
-    utterance: Utterance
+    utterance: CorpusEntry
     sound: Sound
     aligner: str | None = None  # what gave the times, if they were not given
     problem: Problem | None = None
 
 
-def load(listed: Utterance | Problem, transcribed: bool, aligning: str, aligner: str = ALIGNER) -> Loaded | Problem:
+def load(listed: CorpusEntry | Problem, transcribed: bool, aligning: str, aligner: str = ALIGNER) -> Loaded | Problem:
     """`aligning` is "always", "auto" (English, or a stated language) or "never". Given times are always kept."""
     if isinstance(listed, Problem):
         return listed
@@ -58,7 +58,7 @@ def load(listed: Utterance | Problem, transcribed: bool, aligning: str, aligner:
     return Loaded(utterance, sound, used, listed.problem("; ".join(causes), kept=True) if causes else None)
 
 
-def _read(utterance: Utterance, losses: list[Span]) -> tuple[Sound, np.ndarray | None]:
+def _read(utterance: CorpusEntry, losses: list[Span]) -> tuple[Sound, np.ndarray | None]:
     """The sound to store, and the samples if they are few enough to align. What the file has lost joins `losses`.
 
     Everything is decoded, since only that finds a damaged file, and here is a better time than in training.
@@ -84,11 +84,11 @@ def _read(utterance: Utterance, losses: list[Span]) -> tuple[Sound, np.ndarray |
     return sound, samples
 
 
-def _is_cut_short(utterance: Utterance, duration: float, losses: list[Span]) -> bool:
+def _is_cut_short(utterance: CorpusEntry, duration: float, losses: list[Span]) -> bool:
     return bool(losses) and losses[-1][1] > duration + (utterance.span[0] if utterance.span else 0.0)
 
 
-def _may_lose_words(utterance: Utterance, losses: list[Span]) -> bool:
+def _may_lose_words(utterance: CorpusEntry, losses: list[Span]) -> bool:
     """Whether enough is lost to hold a word, leaving aside where the given times show that nothing is said."""
     first, last = utterance.span or (0.0, math.inf)
 
@@ -103,7 +103,9 @@ def _may_lose_words(utterance: Utterance, losses: list[Span]) -> bool:
     return is_halved or sum(lost(start, end) for _, start, end in said) >= SHORTEST_WORD
 
 
-def _aligned(utterance: Utterance, samples: np.ndarray | None, aligning: str, aligner: str) -> tuple[Utterance, str]:
+def _aligned(
+    utterance: CorpusEntry, samples: np.ndarray | None, aligning: str, aligner: str
+) -> tuple[CorpusEntry, str]:
     if samples is None:
         raise InputError(f"longer than {MAX_SECONDS} s; list its parts in a table with start and end columns")
     if is_foreign(utterance):
@@ -117,5 +119,5 @@ def _aligned(utterance: Utterance, samples: np.ndarray | None, aligning: str, al
     return replace(utterance, words=words, phones=phones), ENGLISH_ALIGNER
 
 
-def is_foreign(utterance: Utterance) -> bool:
+def is_foreign(utterance: CorpusEntry) -> bool:
     return bool(utterance.language and not languages.is_english(utterance.language))

@@ -47,7 +47,7 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Utterance:
+class CorpusEntry:
     id: str
     audio: Path | bytes
     speaker: str
@@ -93,7 +93,7 @@ class Utterance:
         }
 
 
-def once_each(listing: Iterable[Utterance | Problem]) -> Iterator[Utterance | Problem]:
+def once_each(listing: Iterable[CorpusEntry | Problem]) -> Iterator[CorpusEntry | Problem]:
     seen: set[str] = set()
     for listed in listing:
         if isinstance(listed, Problem):

@@ -12,7 +12,7 @@ import soundfile
 
 from paratok.errors import InputError
 from paratok.processing.audio import SAMPLING_RATE, open_decoder, stream_audio
-from paratok.processing.decoding import Decoder
+from paratok.processing.decoding.blocks import Decoder
 from paratok.processing.waveform import to_float
 
 MAX_BYTES = 1 << 30  # of one row's audio: a Parquet page holds under 2 GB

@@ -9,7 +9,7 @@ from datasets import DownloadManager
 
 from paratok.corpora.folder import read_folder, read_noise
 from paratok.corpora.layouts import CORPORA
-from paratok.corpora.preparation import Source
+from paratok.corpora.preparation import Preparation
 from paratok.corpora.script import loading_script
 from paratok.errors import InputError
 
@@ -20,7 +20,7 @@ def find_source(
     textgrids: Path | None = None,
     parts: list[str] | None = None,
     tiers: Sequence[str] = (),
-) -> Source:
+) -> Preparation:
     """`name` is "folder" or one of CORPORA. Without a `path`, the corpus's `parts` are downloaded."""
     names = ["folder", *CORPORA]
     if (name := name.lower()) not in names:
@@ -39,7 +39,7 @@ def find_source(
     if path and not path.is_dir():
         raise InputError(f"{path}: is not a folder; unpack the corpus first")
     roots = [path] if path else corpus.download(DownloadManager(record_checksums=False), parts)
-    return Source(
+    return Preparation(
         name,
         lambda: corpus.listing(roots),
         corpus.rule,
@@ -51,11 +51,11 @@ def find_source(
     )
 
 
-def _own(kind: str, path: Path | None, textgrids: Path | None, tiers: Sequence[str]) -> Source:
+def _own(kind: str, path: Path | None, textgrids: Path | None, tiers: Sequence[str]) -> Preparation:
     if path is None:
         raise InputError(f"`prepare {kind}` needs a SOURCE: the folder of your recordings")
     folder = path if path.is_dir() else path.parent
     name = Path(os.path.abspath(folder)).name  # noqa: PTH100 (keeps a link's own name)
     if kind == "noise":
-        return Source(name, lambda: read_noise(path), transcribed=False)
-    return Source(name, lambda: read_folder(path, tiers, textgrids), textgrids=textgrids or folder, tiers=tiers)
+        return Preparation(name, lambda: read_noise(path), transcribed=False)
+    return Preparation(name, lambda: read_folder(path, tiers, textgrids), textgrids=textgrids or folder, tiers=tiers)

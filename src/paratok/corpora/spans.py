@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from paratok.errors import InputError
 from paratok.processing.clock import from_clock
+from paratok.processing.decoding.timeline import Span
 
 # Headers are matched as lower-case words with one space between them.
 ROLES = {
@@ -43,8 +44,6 @@ LOOKS_LIKE_A_TIME = re.compile(
 )
 CLOCK_RANGE = re.compile(r"\d+:\d\d[\d.,:]* ?(?:-+>?|\u2013|to) ?\d+:\d\d[\d.,:]*")  # a time under any header
 AGREEMENT = 0.011  # seconds by which two columns may differ on one time, through rounding
-
-Span = tuple[float, float]
 
 
 class UnclearColumn(InputError):

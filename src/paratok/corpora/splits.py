@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from paratok.corpora.schema import SPLITS, Utterance
+from paratok.corpora.schema import SPLITS, CorpusEntry
 from paratok.errors import InputError
 
 
@@ -22,7 +22,7 @@ class SplitRule:
         if not (self.validation >= 0 and self.test >= 0 and self.validation + self.test < 1):
             raise InputError("the validation and test shares must be 0 or more, and add up to less than 1")
 
-    def fit(self, speakers: Iterable[str]) -> Callable[[Utterance], str]:
+    def fit(self, speakers: Iterable[str]) -> Callable[[CorpusEntry], str]:
         """The function that gives each utterance its split. `speakers` is read only to split by speaker."""
         if self.by in SPLITS:
             return lambda utterance: self.by
@@ -31,7 +31,7 @@ class SplitRule:
             return lambda utterance: held_out.get(utterance.speaker, "train")
         return self._by_text
 
-    def _by_text(self, utterance: Utterance) -> str:
+    def _by_text(self, utterance: CorpusEntry) -> str:
         """Needs no other utterance, so a text has the same split in every corpus, and keeps it as a corpus grows."""
         if utterance.split and self.by == "given":
             return utterance.split

@@ -12,14 +12,14 @@ import numpy as np
 from paratok.corpora.alignment import MAX_SECONDS, align
 from paratok.corpora.folder import split_name
 from paratok.corpora.prepared import open_prepared, open_splits
-from paratok.corpora.schema import Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Problem
 from paratok.corpora.sound import to_flac
 from paratok.corpora.tables import read_table
 from paratok.corpora.texts import read_lines
 from paratok.errors import InputError
 from paratok.phonetics.text import normalise
 from paratok.processing.audio import SAMPLING_RATE
-from paratok.processing.delimited import FENCE
+from paratok.storage.delimited import FENCE
 
 MAX_MISFIT = 33  # stricter than for people: a synthetic reading that is not clear is probably babble
 
@@ -49,7 +49,7 @@ def read_transcripts(source: str) -> list[Transcript]:
 
 
 @dataclass(frozen=True)
-class Cast:
+class Synthesiser:
     """Who reads each text: `count` of the `voices`, each at a speed from the range. Draws depend only on the text."""
 
     speak: Callable[[str, str, float], np.ndarray]
@@ -59,20 +59,20 @@ class Cast:
     seed: int = 0
     english: bool = True
 
-    def read(self, transcripts: Iterable[Transcript]) -> Iterator[Utterance | Problem]:
+    def read(self, transcripts: Iterable[Transcript]) -> Iterator[CorpusEntry | Problem]:
         """Voices babble now and then, most on single words. Such a reading is dropped, and another voice is tried."""
         for number, (text, split) in enumerate(transcripts):
             rng = random.Random(f"{self.seed} {normalise(text)}")
             wanted = self.count
             for voice in rng.sample(self.voices, min(2 * self.count, len(self.voices))):
-                blank = Utterance(f"{voice}/{number:06}.flac", b"", voice, text, split=split)
+                blank = CorpusEntry(f"{voice}/{number:06}.flac", b"", voice, text, split=split)
                 reading = self._reading(blank, rng.uniform(*self.speeds))
                 yield reading
-                wanted -= isinstance(reading, Utterance)
+                wanted -= isinstance(reading, CorpusEntry)
                 if not wanted:
                     break
 
-    def _reading(self, blank: Utterance, speed: float) -> Utterance | Problem:
+    def _reading(self, blank: CorpusEntry, speed: float) -> CorpusEntry | Problem:
         text = blank.text or ""
         samples = self.speak(prompt(text) if self.english else text, blank.speaker, speed)
         try:

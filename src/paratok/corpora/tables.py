@@ -16,7 +16,7 @@ from paratok.corpora.schema import Problem
 from paratok.corpora.texts import read_lines
 from paratok.errors import InputError
 from paratok.phonetics.text import normalise
-from paratok.processing.delimited import FENCE, find_header, records
+from paratok.storage.delimited import FENCE, find_header, records
 
 # Our name for a column, and the headers that mean it, best first, without case, spaces or punctuation.
 COLUMNS = {
@@ -32,10 +32,10 @@ COLUMNS = {
     "phones": "phones",
 }
 
-Rows = Iterator[tuple[str, dict[str, Any]] | Problem]
+TableRows = Iterator[tuple[str, dict[str, Any]] | Problem]
 
 
-def read_table(path: Path, needed: tuple[str, ...] = ("file", "text")) -> Rows:
+def read_table(path: Path, needed: tuple[str, ...] = ("file", "text")) -> TableRows:
     """(Where the row is, its filled cells) for each row that is not blank.
 
     Cells that have no name of ours, such as times, are gathered under "others", by their headers.
@@ -74,7 +74,7 @@ def _no_header(path: Path, needed: tuple[str, ...]) -> InputError:
     return InputError(f"{path}: found no header with {columns}")
 
 
-def _parquet(path: Path, needed: tuple[str, ...]) -> Rows:
+def _parquet(path: Path, needed: tuple[str, ...]) -> TableRows:
     try:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as table:
             columns = _columns(*table.schema_arrow.names)
@@ -96,7 +96,7 @@ def _may_be_a_time(kind: pa.DataType) -> bool:
     return not (pa.types.is_nested(kind) or pa.types.is_timestamp(kind) or kind in (pa.binary(), pa.large_binary()))
 
 
-def _json_lines(path: Path, needed: tuple[str, ...]) -> Rows:
+def _json_lines(path: Path, needed: tuple[str, ...]) -> TableRows:
     for number, line in enumerate(read_lines(path), 1):
         origin = f"{path.name}, line {number}"
         try:
@@ -107,7 +107,7 @@ def _json_lines(path: Path, needed: tuple[str, ...]) -> Rows:
             yield (origin, cells) if isinstance(cells, dict) else Problem(f"{origin}: is not one JSON object")
 
 
-def _delimited(path: Path, needed: tuple[str, ...]) -> Rows:
+def _delimited(path: Path, needed: tuple[str, ...]) -> TableRows:
     lines = read_lines(path)
     if not (header := find_header(lines, _columns, needed)):
         yield from _ljspeech(path, lines, needed)
@@ -126,7 +126,7 @@ def _delimited(path: Path, needed: tuple[str, ...]) -> Rows:
             yield origin, dict(zip(names, cells, strict=False))
 
 
-def _ljspeech(path: Path, lines: list[str], needed: tuple[str, ...]) -> Rows:
+def _ljspeech(path: Path, lines: list[str], needed: tuple[str, ...]) -> TableRows:
     """No header: a name, a text, and perhaps the text again with its numbers spelled out."""
     cut = {number: _pipe_cells(line) for number, line in enumerate(lines, 1) if not FENCE.fullmatch(line)}
     rows = {number: cells for number, cells in cut.items() if any(cells)}

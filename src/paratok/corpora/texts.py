@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
-from paratok.processing.delimited import check_encoding, decode_file
+from paratok.storage.delimited import check_encoding, decode_file
 
 NAMED_FILES = 3  # of those whose encoding was assumed; the rest are counted
 

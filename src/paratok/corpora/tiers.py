@@ -11,7 +11,7 @@ from itertools import accumulate, permutations
 from pathlib import Path
 
 from paratok.corpora.annotations import Tier, read_annotation
-from paratok.corpora.schema import Interval, Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Interval, Problem
 from paratok.corpora.times import is_sound, is_word, within
 from paratok.errors import InputError
 
@@ -31,7 +31,7 @@ BY_HAND = 0.06  # seconds by which a boundary that was set twice differs
 Speech = dict[str, dict[str, Tier]]  # speaker -> role -> tier; a speaker that nothing names is ""
 
 
-def read_utterances(whole: Utterance, path: Path, chosen: Sequence[str] = ()) -> Iterator[Utterance | Problem]:
+def read_utterances(whole: CorpusEntry, path: Path, chosen: Sequence[str] = ()) -> Iterator[CorpusEntry | Problem]:
     """The utterances of a recording, by its annotation. The words of a single speaker leave the recording whole."""
     assert isinstance(whole.audio, Path)
     annotation = read_annotation(path, whole.audio)
@@ -65,7 +65,7 @@ def read_utterances(whole: Utterance, path: Path, chosen: Sequence[str] = ()) ->
             yield Problem(f"{path}: the tier {tier.name!r} was not read; if it is speech, name it with --tier", True)
 
 
-def with_textgrid(utterance: Utterance, path: Path, chosen: Sequence[str] = ()) -> Utterance:
+def with_textgrid(utterance: CorpusEntry, path: Path, chosen: Sequence[str] = ()) -> CorpusEntry:
     """With the words and phones of its part of a TextGrid, which covers the whole recording."""
     assert isinstance(utterance.audio, Path)
     try:
@@ -185,7 +185,7 @@ def _covers(spans: list[tuple[float, float]], tier: Tier) -> bool:
     return all(middle <= reached[bisect_right(starts, middle)] for middle in middles)
 
 
-def _parts(whole: Utterance, speaker: str, speech: Speech) -> Iterator[Utterance]:
+def _parts(whole: CorpusEntry, speaker: str, speech: Speech) -> Iterator[CorpusEntry]:
     tiers = speech[speaker]
     others = sorted(word.start for name in speech if name != speaker for word in _intervals(speech[name], "words"))
     for text, start, end in _intervals(tiers, "utterances") or _phrases(_intervals(tiers, "words"), others):
@@ -193,7 +193,7 @@ def _parts(whole: Utterance, speaker: str, speech: Speech) -> Iterator[Utterance
             span = round(max(start, 0.0), 6), round(end, 6)
             words, phones = (within(_intervals(tiers, role), span) for role in ("words", "phones"))
             name = f"{whole.id}#t={span[0]},{span[1]}"
-            yield Utterance(name, whole.audio, speaker, " ".join(text.split()), span=span, words=words, phones=phones)
+            yield CorpusEntry(name, whole.audio, speaker, " ".join(text.split()), span=span, words=words, phones=phones)
 
 
 def _phrases(words: list[Interval], others: list[float]) -> Iterator[Interval]:

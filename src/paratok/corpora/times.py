@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from paratok.corpora.schema import Interval, Utterance
+from paratok.corpora.schema import CorpusEntry, Interval
 from paratok.errors import InputError
 from paratok.phonetics.text import normalise
 
@@ -25,7 +25,7 @@ class TextGrids:
         for path in folder.rglob("[!.]*.[Tt][Ee][Xx][Tt][Gg][Rr][Ii][Dd]"):
             self.by_stem[path.stem].append(path.relative_to(folder).parts)
 
-    def find(self, utterance: Utterance) -> Path | None:
+    def find(self, utterance: CorpusEntry) -> Path | None:
         if not isinstance(utterance.audio, Path):
             return None
         parents = utterance.audio.absolute().parent.parts
@@ -58,7 +58,7 @@ def within(intervals: list[Interval], span: tuple[float, float] | None) -> list[
     ]
 
 
-def with_given_times(utterance: Utterance, duration: float, cut_short: bool = False) -> Utterance:
+def with_given_times(utterance: CorpusEntry, duration: float, cut_short: bool = False) -> CorpusEntry:
     """One convention for every source: silence is a gap, words are lower case, and ARPAbet vowels have no stress.
 
     The words of a TextGrid can stand in for the text.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from paratok.corpora.annotations import linked_recordings
 from paratok.corpora.recordings import Recordings, fold_name, folder_speaker
-from paratok.corpora.schema import Problem, Utterance
+from paratok.corpora.schema import CorpusEntry, Problem
 from paratok.corpora.texts import read_text
 from paratok.corpora.tiers import read_utterances
 from paratok.corpora.times import TextGrids
@@ -32,10 +32,10 @@ def plain_transcript(path: Path) -> Path | None:
 
 def read_transcribed(
     source: Path, paths: list[Path], tiers: Sequence[str] = (), textgrids: Path | None = None
-) -> Iterator[Utterance | Problem]:
+) -> Iterator[CorpusEntry | Problem]:
     recordings, grids, folders = Recordings(source, SUFFIXES), TextGrids(textgrids or source), lru_cache(8)(Folder)
     for path in paths:
-        whole = Utterance(recordings.name(path), path, folder_speaker(path), text=None)
+        whole = CorpusEntry(recordings.name(path), path, folder_speaker(path), text=None)
         try:
             yield from _utterances(whole, path, folders(path.parent), grids.find(whole), tiers)
         except InputError as error:
@@ -43,8 +43,8 @@ def read_transcribed(
 
 
 def _utterances(
-    whole: Utterance, path: Path, folder: "Folder", textgrid: Path | None, tiers: Sequence[str]
-) -> list[Utterance | Problem]:
+    whole: CorpusEntry, path: Path, folder: "Folder", textgrid: Path | None, tiers: Sequence[str]
+) -> list[CorpusEntry | Problem]:
     if (transcript := plain_transcript(path)) and (text := " ".join(read_text(transcript).split())):
         if TIMED_LABELS.match(text):
             raise InputError(
@@ -55,7 +55,7 @@ def _utterances(
         # Only a conversation overrules a plain transcript, which cannot say who speaks when.
         with suppress(InputError):
             parts = list(read_utterances(whole, textgrid)) if textgrid else []
-            if len({part.speaker for part in parts if isinstance(part, Utterance)}) > 1:
+            if len({part.speaker for part in parts if isinstance(part, CorpusEntry)}) > 1:
                 return parts
         return [whole]
     if not (annotation := folder.annotation(path) or textgrid):

@@ -8,9 +8,9 @@ from typing import Any
 import gradio as gr
 
 from paratok.demo import uploads
-from paratok.demo.archives import Shelf
-from paratok.demo.results import EXAMPLES, Results, render
-from paratok.retrieval.query import LONGEST_QUERY
+from paratok.demo.archives import TokenizedUploads
+from paratok.demo.results import EXAMPLES, Tabs, render
+from paratok.retrieval.queries.encoding import LONGEST_QUERY
 
 PAGE = Path(__file__).with_name("page")
 JOHN, LINDA, MARKET, WINTER, WORD = (
@@ -21,7 +21,7 @@ NOISES: list[Any] = [("None", "none"), 20, 10, 0]
 QUIETLY: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 
 
-def build(results: Results) -> gr.Blocks:
+def build(results: Tabs) -> gr.Blocks:
     keep = uploads.SWEEP_SECONDS, 60 * uploads.KEPT_MINUTES
     with gr.Blocks(title="paratok", analytics_enabled=False, delete_cache=keep) as blocks:
         gr.HTML(render("header"), apply_default_css=False)
@@ -35,7 +35,7 @@ def build(results: Results) -> gr.Blocks:
     return blocks.queue(max_size=50, api_open=False)
 
 
-def compare_tab(results: Results) -> None:
+def compare_tab(results: Tabs) -> None:
     examples: dict[str, list[Any]] = {
         "One sentence, two voices": [JOHN, LINDA, "none"],
         "The same, in noise": [JOHN, LINDA, 10],
@@ -46,12 +46,12 @@ def compare_tab(results: Results) -> None:
     panel("compare", results.compare, [first, second, noise], examples)
 
 
-def tokenize_tab(results: Results) -> None:
+def tokenize_tab(results: Tabs) -> None:
     examples = {"The harbour": [JOHN], "The garden gate": [WINTER], "One word": [WORD]}
     panel("tokenize", results.tokenize, [recorder("Speech", JOHN)], examples)
 
 
-def search_tab(results: Results) -> None:
+def search_tab(results: Tabs) -> None:
     examples = {
         "“telescope”, said alone": [WORD, 0, 0],
         "“captain”, marked in a sentence": [JOHN, 0.12, 0.62],
@@ -64,8 +64,8 @@ def search_tab(results: Results) -> None:
     source = gr.Radio(sources, value="index" if results.index else "examples", label="Search in", render=False)
     files = gr.File(label="Recordings", file_count="multiple", height=170, visible=False, render=False)
     weak = gr.Checkbox(label="Show weak matches too", render=False)
-    shelf = gr.State(Shelf(), render=False)
-    result = panel("search", results.search, [query, [start, end], source, files, weak, shelf], examples)
+    held = gr.State(TokenizedUploads(), render=False)
+    result = panel("search", results.search, [query, [start, end], source, files, weak, held], examples)
 
     source.change(lambda chosen: gr.File(visible=chosen == "uploads"), source, files, **QUIETLY)
     query.input(lambda: (0, 0), None, [start, end], **QUIETLY)

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from paratok.evaluation.acoustics import power_spectrum
+from paratok.clustering.pauses import power_spectrum
+from paratok.contract import Tokens
 from paratok.processing.audio import write_wav
 from paratok.processing.clock import to_clock
-from paratok.processing.tokens import Tokens
 
 HOP = 80  # samples to a column of the spectrogram
 COLUMNS = 16_000  # Wider pictures are more than WebP and some browsers take.

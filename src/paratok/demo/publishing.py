@@ -5,7 +5,7 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from paratok.errors import InputError
-from paratok.processing.hub import explained
+from paratok.storage.hub import explained
 
 PACKAGE = Path(__file__).parent.parent
 OWN_FILES = "README.md", "app.py", "requirements.txt", "../LICENSE"

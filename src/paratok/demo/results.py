@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from paratok.augmentation.synthetic import coloured_noise
+from paratok.contract import Tokens
 from paratok.demo import pictures
-from paratok.demo.archives import TOP, Findings, Shelf, search_index
+from paratok.demo.archives import TOP, Findings, TokenizedUploads, search_index
 from paratok.demo.uploads import read_clip, read_upload
 from paratok.errors import InputError, printable
-from paratok.evaluation.invariance import unit_edit_distance
+from paratok.evaluation.metrics.invariance import unit_edit_distance
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
-from paratok.processing.augment import add_noise, coloured_noise
-from paratok.processing.files import EXAMPLES
-from paratok.processing.tokens import Tokens
 from paratok.retrieval.exports import CLIP_MARGIN
 from paratok.retrieval.index import Index
-from paratok.retrieval.query import LONGEST_QUERY
+from paratok.retrieval.queries.encoding import LONGEST_QUERY
+from paratok.retrieval.queries.fragments import Fragment
+from paratok.storage.outputs import EXAMPLES
 
 EXAMPLE_ARCHIVE = [str(path) for path in sorted(EXAMPLES.glob("*.flac")) if not path.name.startswith("telescope")]
 SHOWN_AROUND = 10.0  # seconds of a query's recording on each side of its span
@@ -50,13 +50,13 @@ def explaining(result: Callable[..., str]) -> Callable[..., str]:
     return explained
 
 
-class Results:
+class Tabs:
     def __init__(
         self, tokenizer: Tokenizer, baseline: Tokenizer, index: Index | None = None, searcher: Tokenizer | None = None
     ) -> None:
         self.tokenizer, self.baseline, self.index = tokenizer, baseline, index
         self.searcher = searcher or tokenizer
-        self.examples = Shelf()
+        self.examples = TokenizedUploads()
 
     @explaining
     def tokenize(self, path: str | None) -> str:
@@ -80,7 +80,7 @@ class Results:
         paths, voices = (first, second), [read_clip(first), read_clip(second)]
         if not isinstance(snr_db, str) and len(voices[1]):
             noise = coloured_noise(len(voices[1]), 1, np.random.default_rng(0))
-            voices[1] = add_noise(torch.from_numpy(voices[1]), noise, snr_db).numpy()
+            voices[1] = voices[1] + noise.numpy() * np.square(voices[1]).mean() ** 0.5 / 10 ** (snr_db / 20)
         panels = []
         for model in self.tokenizer, self.baseline:
             a, b = (_tokens(model, samples, path) for samples, path in zip(voices, paths, strict=True))
@@ -96,7 +96,7 @@ class Results:
         source: str,
         files: list[str] | None,
         weak: bool,
-        shelf: Shelf,
+        held: TokenizedUploads,
     ) -> str:
         if not path:
             return render("message", prompt="Record or upload a word to look for, or pick an example.")
@@ -116,18 +116,20 @@ class Results:
         shown["spoken"] = samples[round((start - first) * SAMPLING_RATE) : round((end - first) * SAMPLING_RATE)]
         if end - start > LONGEST_QUERY:
             return render("search", **shown, problem=f"A query lasts at most {LONGEST_QUERY:g} s: mark the words in it")
-        found = self._find(f"{path}#t={start:.3f},{end:.3f}", source, files or [], 0.0 if weak else None, shelf)
+        found = self._find(Fragment(path, start, end), source, files or [], 0.0 if weak else None, held)
         clips = [
             read_upload(track.path, max(a - CLIP_MARGIN, 0), b + CLIP_MARGIN, **track.choice._asdict())
             for track, a, b, _ in found.hits
         ]
         return render("search", **shown, found=found, clips=clips, weak=weak, top=TOP)
 
-    def _find(self, query: str, source: str, files: list[str], min_score: float | None, shelf: Shelf) -> Findings:
+    def _find(
+        self, query: Fragment, source: str, files: list[str], min_score: float | None, held: TokenizedUploads
+    ) -> Findings:
         if source == "index" and self.index:
             return search_index(self.index, query, min_score)
         if source == "uploads":
-            return shelf.search(self.searcher, files, query, min_score)
+            return held.search(self.searcher, files, query, min_score)
         return self.examples.search(self.searcher, EXAMPLE_ARCHIVE, query, min_score)
 
 

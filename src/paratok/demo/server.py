@@ -14,7 +14,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from paratok.demo import uploads
 from paratok.demo.layout import PAGE, build
-from paratok.demo.results import EXAMPLES, Results
+from paratok.demo.results import EXAMPLES, Tabs
 from paratok.errors import InputError
 from paratok.inference.tokenizer import load
 from paratok.retrieval.index import DEFAULT_MODEL, Index
@@ -45,7 +45,7 @@ def serving(
     if archive:
         archive.about()  # refuses a folder that is no index, before the models load
     searcher = None if model else load(DEFAULT_MODEL, device, precision)
-    results = Results(load(model or "pint", device, precision), load(baseline, device, precision), archive, searcher)
+    results = Tabs(load(model or "pint", device, precision), load(baseline, device, precision), archive, searcher)
     # Otherwise a web page could reach a private archive, through a name of its own that it points at this machine.
     guards = [Middleware(TrustedHostMiddleware, allowed_hosts=LOOPBACK)] if archive and host in LOOPBACK else []
     with TemporaryDirectory(prefix="paratok-demo-") as folder, ExitStack() as stack:

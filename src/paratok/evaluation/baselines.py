@@ -1,30 +1,42 @@
 """Searches that use no tokens: MFCC with DTW, and transcribing then matching text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
+import torch
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy.signal import find_peaks
-from torch import nn
 from transformers import AutoModelForCTC, AutoTokenizer
 
+from paratok.augmentation.library import torchaudio
+from paratok.clustering.pauses import quiet_frames
+from paratok.contract import Description, Tokens, run_lengths
+from paratok.corpora.utterances import Utterance
 from paratok.errors import InputError
-from paratok.evaluation.acoustics import HOP, mfcc, quiet_frames
-from paratok.evaluation.data import Utterance
-from paratok.evaluation.distances import on_sphere, spans
-from paratok.evaluation.encoding import Track, encode, untracked
-from paratok.evaluation.queries import HITS, Hit, Occurrence, Query
+from paratok.evaluation.data.queries import HITS, Detection, Occurrence, Query
+from paratok.evaluation.encoding import ProgressBar, encode, untracked
+from paratok.evaluation.metrics.distances import on_sphere, spans
 from paratok.inference.checkpoints import quietly
-from paratok.inference.tokenizer import Tokenizer
-from paratok.modeling.configuration_pint import PintConfig
-from paratok.modeling.modeling_pint import PintModel
+from paratok.inference.precision import choose_device, choose_precision, convert
+from paratok.inference.windows import Windowing
+from paratok.inference.workers import read_ahead
+from paratok.modeling.configuration_pint import ENCODERS
+from paratok.modeling.wav2vec2 import embed_wav2vec2, transform_wav2vec2
 from paratok.processing.audio import SAMPLING_RATE
-from paratok.processing.tokens import run_lengths
 
+WINDOW, HOP = 400, 320  # samples
 FRAME_RATE = SAMPLING_RATE / HOP
+BANDS = {"n_mels": 40, "f_min": 60, "f_max": 7600}
+CEPSTRA = torchaudio.transforms.MFCC(SAMPLING_RATE, 13, melkwargs={"hop_length": HOP, "center": False, **BANDS})
+
+
+def mfcc(samples: np.ndarray) -> np.ndarray:
+    """(frames, 24): cepstra 1 to 12 and their deltas, less their means, which hold the voice and the channel."""
+    cepstra = CEPSTRA(torch.from_numpy(np.pad(samples, (0, WINDOW))))[1:]
+    deltas = torchaudio.functional.compute_deltas(cepstra, 3)
+    return torch.cat([cepstra - cepstra.mean(1, keepdim=True), deltas]).T.numpy()
 
 
 def subsequence_dtw(costs: np.ndarray) -> np.ndarray:
@@ -45,14 +57,14 @@ def subsequence_dtw(costs: np.ndarray) -> np.ndarray:
 class MfccSearch:
     """Cosine distance between MFCCs, each scaled to unit variance over the archive."""
 
-    def __init__(self, archive: Sequence[Utterance], track: Track = untracked) -> None:
+    def __init__(self, archive: Sequence[Utterance], track: ProgressBar = untracked) -> None:
         cepstra = [mfcc(utterance.samples()) for utterance in track(archive, "MFCCs", len(archive))]
         self.archive, self.starts = archive, np.array([span.start for span in spans(cepstra)])
         frames = np.concatenate(cepstra)
         self.scale = frames.std(0) + 1e-6
         self.frames = self._normalised(frames).T.copy()
 
-    def __call__(self, query: Query) -> list[Hit] | None:
+    def __call__(self, query: Query) -> list[Detection] | None:
         if query.spoken is None:
             return None
         frames = self._normalised(self._cepstra(query.spoken))
@@ -64,7 +76,9 @@ class MfccSearch:
         numbers = np.searchsorted(self.starts, ends, side="right") - 1
         times = (ends + 1 - self.starts[numbers]) / FRAME_RATE
         found = zip(numbers, times.tolist(), scores[ends].tolist(), strict=True)
-        return [Hit(self.archive[number], end - len(frames) / FRAME_RATE, end, score) for number, end, score in found]
+        return [
+            Detection(self.archive[number], end - len(frames) / FRAME_RATE, end, score) for number, end, score in found
+        ]
 
     def _normalised(self, cepstra: np.ndarray) -> np.ndarray:
         return on_sphere(cepstra / self.scale)
@@ -74,33 +88,52 @@ class MfccSearch:
         if isinstance(spoken, Occurrence):
             return mfcc(spoken.utterance.samples())[spoken.frames(FRAME_RATE)]
         samples = spoken.samples()
-        loud = np.flatnonzero(~quiet_frames(samples))
+        loud = np.flatnonzero(~quiet_frames(samples, FRAME_RATE))
         return mfcc(samples)[slice(loud[0], loud[-1] + 1) if len(loud) else slice(0)]
 
 
 class Transcriber:
-    """A CTC recogniser, run as a tokenizer whose codes are its characters. That gives it the same fast path."""
+    """A CTC recogniser, as a `SpeechTokenizer` whose codes are its characters."""
 
     def __init__(self, name: str, device: str = "auto", precision: str = "auto") -> None:
         try:
             with quietly():
-                recogniser, alphabet = AutoModelForCTC.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-            config = recogniser.config
-            model: Any = PintModel(PintConfig(encoder_config=config, codebook_size=config.vocab_size))
+                model = AutoModelForCTC.from_pretrained(name, use_kernels=False)
+                alphabet = AutoTokenizer.from_pretrained(name)
         except (OSError, ValueError) as error:
             raise InputError(f"{name}: cannot be loaded as a CTC recogniser ({error})") from error
-        model.encoder, model.head = recogniser.base_model, recogniser.lm_head
-        if config.do_stable_layer_norm:  # large encoders end with a norm, which a cut encoder leaves out
-            model.head = nn.Sequential(model.encoder.encoder.layer_norm, model.head)
-        self.tokenizer = Tokenizer(model, device, precision)
-        self.gap = alphabet.word_delimiter_token_id
-        symbols = alphabet.convert_ids_to_tokens(list(range(config.vocab_size)))
+        if model.config.model_type not in ENCODERS or model.config.inputs_to_logits_ratio != HOP:
+            raise InputError(
+                f"{name}: is not a HuBERT, WavLM or wav2vec 2.0 recogniser of {FRAME_RATE:g} frames a second"
+            )
+        place = choose_device(device)
+        self.model = convert(model, place, choose_precision(precision, place, "pint"))
+        self.description, self.gap = Description(FRAME_RATE, model.config.vocab_size), alphabet.word_delimiter_token_id
+        symbols = alphabet.convert_ids_to_tokens(list(range(model.config.vocab_size)))
         self.letters = ["" if i in alphabet.all_special_ids else symbol.lower() for i, symbol in enumerate(symbols)]
+
+    def encode(
+        self, recordings: Iterable[np.ndarray], features: bool = False, logits: bool = False
+    ) -> Iterator[Tokens]:
+        for samples in read_ahead(iter(recordings)):
+            ids = [window.kept(self._recognise(window.samples)) for window in Windowing().cut([samples], HOP, WINDOW)]
+            yield Tokens(np.concatenate(ids), FRAME_RATE, len(samples) / SAMPLING_RATE)
+
+    @torch.inference_mode()
+    def _recognise(self, samples: np.ndarray) -> np.ndarray:
+        """Through the functions that PINT's encoder runs on, which are several times faster than transformers'."""
+        encoder, waveform = self.model.base_model, torch.from_numpy(samples)[None].to(self.model.device)
+        mask = waveform.new_ones(1, (len(samples) - WINDOW) // HOP + 1, dtype=torch.bool)
+        hidden = embed_wav2vec2(encoder, waveform, mask.new_tensor([len(samples)], dtype=torch.long), mask)
+        for index in range(encoder.config.num_hidden_layers):
+            hidden = transform_wav2vec2(encoder, index, hidden, mask)
+        hidden = encoder.encoder.layer_norm(hidden) if encoder.config.do_stable_layer_norm else hidden
+        return self.model.lm_head(hidden)[0].argmax(1).cpu().numpy()
 
     def words(self, ids: np.ndarray) -> Iterator[tuple[str, float, float]]:
         """Each word with its start and end in seconds."""
         codes, lengths = run_lengths(ids)
-        runs = zip(codes.tolist(), (np.cumsum(lengths) - lengths) / self.tokenizer.frame_rate, strict=True)
+        runs = zip(codes.tolist(), (np.cumsum(lengths) - lengths) / FRAME_RATE, strict=True)
         for is_gap, word in groupby(runs, lambda run: run[0] == self.gap):
             letters = [(self.letters[code], time) for code, time in word if self.letters[code]]
             if letters and not is_gap:
@@ -111,17 +144,21 @@ class TextSearch:
     """Scores each transcribed word by its edit distance from the transcribed query."""
 
     def __init__(
-        self, transcriber: Transcriber, archive: Sequence[Utterance], queries: Sequence[Query], track: Track = untracked
+        self,
+        transcriber: Transcriber,
+        archive: Sequence[Utterance],
+        queries: Sequence[Query],
+        track: ProgressBar = untracked,
     ) -> None:
         clips = [query.spoken for query in queries if isinstance(query.spoken, Utterance)]
-        tokens = encode(transcriber.tokenizer, [*archive, *clips], track=track).tokens
+        tokens = encode(transcriber, [*archive, *clips], track=track).tokens
         self.transcripts = {utterance: list(transcriber.words(ids)) for utterance, ids in tokens.items()}
-        self.hits = [Hit(u, start, end, 0.0) for u in archive for _, start, end in self.transcripts[u]]
+        self.hits = [Detection(u, start, end, 0.0) for u in archive for _, start, end in self.transcripts[u]]
         words = [word for utterance in archive for word, _, _ in self.transcripts[utterance]]
         vocabulary, self.word_numbers = np.unique(words, return_inverse=True)
         self.vocabulary = vocabulary.tolist()
 
-    def __call__(self, query: Query) -> list[Hit]:
+    def __call__(self, query: Query) -> list[Detection]:
         text = query.term if query.spoken is None else "".join(self._heard(query.spoken))
         scores = cdist([text], self.vocabulary, scorer=Levenshtein.normalized_similarity)[0][self.word_numbers]
         best = np.argsort(-scores, kind="stable")[:HITS]

@@ -1,26 +1,28 @@
 """Every measure on every model."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from paratok.evaluation import measures, trained
+from paratok.contract import SpeechTokenizer
+from paratok.evaluation import measures
 from paratok.evaluation.baselines import MfccSearch, TextSearch, Transcriber
-from paratok.evaluation.benchmark import Benchmark
-from paratok.evaluation.bootstrap import Estimate
-from paratok.evaluation.encoding import Encoding, Track, encode, true_phones, untracked
+from paratok.evaluation.data.benchmark import Benchmark
+from paratok.evaluation.data.queries import Occurrence, Search
+from paratok.evaluation.data.sampling import spread
+from paratok.evaluation.encoding import Encoding, ProgressBar, encode, true_phones, untracked
 from paratok.evaluation.measures import Scores, Unsupported
-from paratok.evaluation.probes import Schedule
-from paratok.evaluation.queries import Occurrence, Search
-from paratok.evaluation.results import CHANCE, TRUE_PHONES, Results, Strip, System
-from paratok.evaluation.sampling import spread
+from paratok.evaluation.metrics.bootstrap import Estimate
+from paratok.evaluation.probes import trained
+from paratok.evaluation.probes.networks import Schedule
+from paratok.evaluation.report.results import CHANCE, TRUE_PHONES, Results, Strip, System
 from paratok.evaluation.search import score_search, token_searches
-from paratok.inference.tokenizer import Tokenizer
-from paratok.retrieval.calibration import THRESHOLD
+from paratok.projection import projection_of
+from paratok.retrieval.matching.calibration import THRESHOLD
 
 Measure = Callable[[Benchmark, Encoding], Scores]
 
@@ -67,7 +69,9 @@ class Plan:
         return chosen
 
 
-def compare(models: Mapping[str, Tokenizer], benchmark: Benchmark, plan: Plan, track: Track = untracked) -> Results:
+def compare(
+    models: Mapping[str, SpeechTokenizer], benchmark: Benchmark, plan: Plan, track: ProgressBar = untracked
+) -> Results:
     results = Results(benchmark.describe())
     for name, tokenizer in models.items():
         _score_model(results, name, tokenizer, benchmark, plan, _named(track, name))
@@ -83,14 +87,17 @@ def compare(models: Mapping[str, Tokenizer], benchmark: Benchmark, plan: Plan, t
     return results
 
 
-def _named(track: Track, name: str) -> Track:
+def _named(track: ProgressBar, name: str) -> ProgressBar:
     return lambda items, description, total: track(items, f"{name}: {description}", total)
 
 
-def _score_model(results: Results, name: str, model: Tokenizer, benchmark: Benchmark, plan: Plan, track: Track) -> None:
+def _score_model(
+    results: Results, name: str, model: SpeechTokenizer, benchmark: Benchmark, plan: Plan, track: ProgressBar
+) -> None:
     results.models[name] = {
-        key: getattr(model, key) for key in ("codebook_size", "frame_rate", "precision", "fingerprint")
+        key: getattr(model.description, key) for key in ("codebook_size", "frame_rate", "fingerprint")
     }
+    results.models[name]["precision"] = getattr(model, "precision", "its own precision")
     encoding, chosen = _encode(model, benchmark, plan, track), plan.measures()
     scores = results.scores[System(name)] = {}
     for title, measure in track(chosen.items(), "measuring", len(chosen)):
@@ -102,22 +109,24 @@ def _score_model(results: Results, name: str, model: Tokenizer, benchmark: Bench
         phones, tables = measures.phone_tables(measures.with_phones(benchmark), encoding)
         results.phone_maps[name] = phones, sum(tables, start=next(tables))
     if benchmark.other_text:
-        results.strips[name] = _strips(benchmark, encoding, model.config.silence_ids)
+        results.strips[name] = _strips(benchmark, encoding, model.description.silence_ids)
     if benchmark.queries:
         for method, search in token_searches(model, encoding, benchmark.archive).items():
             _score_search(results, System(name, method), search, benchmark, track, THRESHOLD)
 
 
-def _encode(model: Tokenizer, benchmark: Benchmark, plan: Plan, track: Track) -> Encoding:
+def _encode(model: SpeechTokenizer, benchmark: Benchmark, plan: Plan, track: ProgressBar) -> Encoding:
     probed = benchmark.archive + benchmark.emotional if plan.probes else []
     features = benchmark.reading + benchmark.parallel + probed
     distorted = [utterance for pairs in benchmark.distorted.values() for _, utterance in pairs]
     marked = [query.spoken.utterance for query in benchmark.all_queries if isinstance(query.spoken, Occurrence)]
     everything = features + benchmark.archive + benchmark.noises + distorted
-    return encode(model, everything, features + marked, marked, track, model.projection if benchmark.queries else None)
+    return encode(
+        model, everything, features + marked, marked, track, projection_of(model) if benchmark.queries else None
+    )
 
 
-def _strips(benchmark: Benchmark, encoding: Encoding, silence_ids: list[int]) -> list[Strip]:
+def _strips(benchmark: Benchmark, encoding: Encoding, silence_ids: Sequence[int]) -> list[Strip]:
     """Four readings of a text that is short enough to see, and one of another."""
     first, second = sorted(benchmark.groups, key=lambda group: abs(group[0].duration - 2.5))[:2]
     shown = {utterance: encoding.tokens[utterance] for utterance in [*spread(first, 4), second[0]]}
@@ -125,7 +134,12 @@ def _strips(benchmark: Benchmark, encoding: Encoding, silence_ids: list[int]) ->
 
 
 def _score_search(
-    results: Results, system: System, search: Search, benchmark: Benchmark, track: Track, threshold: float | None = None
+    results: Results,
+    system: System,
+    search: Search,
+    benchmark: Benchmark,
+    track: ProgressBar,
+    threshold: float | None = None,
 ) -> None:
     results.scores[system], results.curves[system] = score_search(benchmark, search, track, threshold)
 

@@ -1,22 +1,20 @@
 """One pass of a model over the audio, which every measure then shares."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
-from paratok.evaluation.content import frame_phones
-from paratok.evaluation.data import Utterance
-from paratok.evaluation.distances import spans
-from paratok.inference.batching import or_raise
-from paratok.inference.projection import Projection
-from paratok.inference.tokenizer import Tokenizer
-from paratok.processing.audio import SAMPLING_RATE
-from paratok.processing.tokens import Tokens
+from paratok.contract import SpeechTokenizer, Tokens
+from paratok.corpora.utterances import Utterance
+from paratok.evaluation.metrics.content import frame_phones
+from paratok.evaluation.metrics.distances import spans
+from paratok.projection import Projection
+from paratok.retrieval.queries.pattern import logits_of
 
-Track = Callable[[Iterable, str, int], Iterable]  # shows progress over (items, description, total)
+ProgressBar = Callable[[Iterable, str, int], Iterable]  # shows progress over (items, description, total)
 Frames = dict[Utterance, np.ndarray]
 
 
@@ -34,32 +32,30 @@ class Encoding:
     sketched: dict[Utterance, Tokens] = field(default_factory=dict)  # as an index keeps them
 
     def views(self) -> dict[str, Frames]:
-        return {"tokens": self.tokens, "features": self.features}
+        return {"tokens": self.tokens, **({"features": self.features} if self.features else {})}
 
 
 def encode(
-    tokenizer: Tokenizer,
+    tokenizer: SpeechTokenizer,
     utterances: Iterable[Utterance],
     features: Collection[Utterance] = (),
     logits: Collection[Utterance] = (),
-    track: Track = untracked,
+    track: ProgressBar = untracked,
     projection: Projection | None = None,
 ) -> Encoding:
     """Tokens for all of the utterances, and features and logits for those named. Features wait on disk, in float16."""
     utterances, features, logits = list(dict.fromkeys(utterances)), set(features), set(logits)
-    encoding = Encoding(tokenizer.frame_rate, tokenizer.codebook_size)
-    results = tokenizer.stream(
-        (u.samples() for u in utterances), SAMPLING_RATE, bool(features), bool(logits), projection=projection
-    )
-    encoded = track(map(or_raise, results), "encoding", len(utterances))
+    encoding = Encoding(tokenizer.description.frame_rate, tokenizer.description.codebook_size)
+    results = tokenizer.encode((u.samples() for u in utterances), bool(features or projection), bool(logits))
+    encoded = track(results, "encoding", len(utterances))
     with TemporaryFile() as file:
         for utterance, result in zip(utterances, encoded, strict=True):
             encoding.tokens[utterance] = result.ids
             if projection:
-                encoding.sketched[utterance] = replace(result, features=None, logits=None)
+                encoding.sketched[utterance] = projection.sketched(result)
             if utterance in logits:
-                encoding.logits[utterance] = result.logits.copy()
-            if utterance in features:
+                encoding.logits[utterance] = logits_of(result, slice(None), encoding.codebook_size).copy()
+            if utterance in features and result.features is not None:
                 file.write(result.features.astype(np.float16).tobytes())
         if file.tell():
             file.flush()

@@ -1,33 +1,36 @@
 """Scores for spoken-term search: paratok's own, and any other that turns a query into hits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from paratok.contract import SpeechTokenizer
+from paratok.corpora.utterances import Utterance
 from paratok.errors import InputError
-from paratok.evaluation import detection
-from paratok.evaluation.benchmark import Benchmark
-from paratok.evaluation.bootstrap import Estimate, estimate, mean
-from paratok.evaluation.data import Utterance
-from paratok.evaluation.detection import Ranking
-from paratok.evaluation.encoding import Encoding, Track, untracked
-from paratok.evaluation.queries import HITS, Hit, Occurrence, Query, Search
-from paratok.inference.tokenizer import Tokenizer
+from paratok.evaluation.data.benchmark import Benchmark
+from paratok.evaluation.data.queries import HITS, Detection, Occurrence, Query, Search
+from paratok.evaluation.encoding import Encoding, ProgressBar, untracked
+from paratok.evaluation.metrics import detection
+from paratok.evaluation.metrics.bootstrap import Estimate, estimate, mean
+from paratok.evaluation.metrics.detection import Ranking
 from paratok.processing.audio import SAMPLING_RATE
-from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.query import encode_query
-from paratok.retrieval.ranking import Method, TokenArchive
-from paratok.retrieval.typed import Text
+from paratok.projection import projection_of
+from paratok.retrieval.queries.encoding import encode_query
+from paratok.retrieval.queries.pattern import Pattern
+from paratok.retrieval.queries.typed import Text
+from paratok.retrieval.ranking import RankingMethod, TokenArchive
 
 # Seconds that a hit's middle may lie outside the word. NIST's allowance is loose enough to reach the next word.
 RANKING_TOLERANCE, NIST_TOLERANCE = 0.1, 0.5
-METHODS: tuple[Method, ...] = "align", "jaccard"
+METHODS: tuple[RankingMethod, ...] = "align", "jaccard"
 
 
-def token_searches(tokenizer: Tokenizer, encoding: Encoding, archive: Sequence[Utterance]) -> dict[str, Search]:
+def token_searches(tokenizer: SpeechTokenizer, encoding: Encoding, archive: Sequence[Utterance]) -> dict[str, Search]:
     """Each method of `paratok search`, over tokens that are already in memory."""
-    tokens = TokenArchive((encoding.sketched[u] for u in archive), tokenizer.config, tokenizer.projection)
+    stored: Mapping[Utterance, Any] = encoding.sketched or encoding.tokens
+    tokens = TokenArchive((stored[u] for u in archive), tokenizer.description, projection_of(tokenizer))
 
     @cache
     def pattern(spoken: Occurrence | Utterance | str) -> Pattern:
@@ -35,24 +38,25 @@ def token_searches(tokenizer: Tokenizer, encoding: Encoding, archive: Sequence[U
             try:
                 return encode_query(tokenizer, Text(spoken))
             except InputError:  # a word in another script
-                return Pattern.empty(tokenizer.codebook_size)
+                return Pattern.empty(tokenizer.description.codebook_size)
         if isinstance(spoken, Utterance):
             return encode_query(tokenizer, spoken.samples(), SAMPLING_RATE)
         span = spoken.frames(encoding.frame_rate)
-        logits, features = encoding.logits[spoken.utterance][span], encoding.features[spoken.utterance][span]
-        return Pattern.from_logits(logits, tokenizer.config.silence_ids, features.astype(np.float32)).as_marked()
+        features = encoding.features[spoken.utterance][span].astype(np.float32) if encoding.features else None
+        logits = encoding.logits[spoken.utterance][span]
+        return Pattern.from_logits(logits, tokenizer.description.silence_ids, features).as_marked()
 
-    def search(method: Method, query: Query) -> list[Hit] | None:
-        if query.spoken is None and not (tokenizer.config.code_states or tokenizer.config.code_phones):
+    def search(method: RankingMethod, query: Query) -> list[Detection] | None:
+        if query.spoken is None and not tokenizer.description.code_states:
             return None
         matches = tokens.search(pattern(query.spoken or query.term), top=HITS, min_score=0, method=method)
-        return [Hit(archive[match.recording], match.start, match.end, match.score) for match in matches]
+        return [Detection(archive[match.recording], match.start, match.end, match.score) for match in matches]
 
     return {method: partial(search, method) for method in METHODS}
 
 
 def score_search(
-    benchmark: Benchmark, search: Search, track: Track = untracked, threshold: float | None = None
+    benchmark: Benchmark, search: Search, track: ProgressBar = untracked, threshold: float | None = None
 ) -> tuple[dict[str, Estimate], dict[str, np.ndarray]]:
     """MAP, MRR and MTWV for each kind of query, and each kind's detection curve.
 

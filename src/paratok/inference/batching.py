@@ -13,19 +13,20 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
+from paratok.contract import Tokens
 from paratok.errors import AudioError
-from paratok.inference.projection import Projection, sketch_step
+from paratok.inference.precision import exact_float32
 from paratok.inference.windows import Window, Windowing
 from paratok.inference.workers import one_a_core, read_ahead
 from paratok.processing.audio import Source, stream_audio
-from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import SAMPLING_RATE
+from paratok.projection import Projection, pack_signs, sketch_step
 
 # Samples in a batch, with its padding. A CPU is fastest while activations stay in its caches; a GPU needs more to fill.
 CPU_BATCH = 20 * SAMPLING_RATE
 GPU_BATCH = 240 * SAMPLING_RATE
 POOL = 8  # batches' worth of audio that are sorted together
-MAX_PADDING = 0.1  # of any window in a batch
+MAX_PADDING = 0.05  # of any window in a batch
 
 Arrays: TypeAlias = dict[str, np.ndarray]  # by the name of the model's output; frames come first
 
@@ -62,7 +63,7 @@ def tokenize(
     encode_batch = partial(encode, model, outputs, projection)
     budget = CPU_BATCH if model.device.type == "cpu" else GPU_BATCH
     pieces = (piece for source in sources for piece in read_pieces(source, sampling_rate, model, windowing))
-    recording, quiet = Recording(), None
+    recording, quiet = FrameBuffers(), None
     for piece in encode_pools(model, read_ahead(pools(pieces, POOL * budget)), encode_batch, budget):
         if isinstance(piece, Silence):
             samples = windowing.samples(windowing.size, model.config.hop_length, model.config.receptive_field)
@@ -73,7 +74,7 @@ def tokenize(
             progress(len(piece["token_ids"]) / model.config.frame_rate)
         else:
             yield recording.tokens(model.config.frame_rate, piece.duration) if isinstance(piece, End) else piece
-            recording = Recording()
+            recording = FrameBuffers()
 
 
 def or_raise(result: Tokens | AudioError) -> Tokens:
@@ -169,18 +170,21 @@ def encode(
     lengths = [len(window.samples) for window in windows]
     values = pad_sequence([torch.from_numpy(window.samples) for window in windows], batch_first=True)
     mask = None if min(lengths) == max(lengths) else torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
-    output = model(values.to(model.device), attention_mask=None if mask is None else mask.to(model.device))
+    with exact_float32(model):
+        output = model(values.to(model.device), attention_mask=None if mask is None else mask.to(model.device))
     results: list[Arrays] = [{} for _ in windows]
     for name in [*outputs, *["signs"] * bool(projection)]:
         tensor = output["last_hidden_state" if name == "signs" else name].cpu()
+        if projection and name == "signs":
+            tensor = (tensor - torch.from_numpy(projection.mean)) @ torch.from_numpy(projection.matrix)
         rows = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
         for arrays, window, row in zip(results, windows, rows, strict=True):
             frames = row[: model.config.frame_count(len(window.samples))]
-            arrays[name] = window.kept(projection.signs(frames) if projection and name == "signs" else frames)
+            arrays[name] = window.kept(pack_signs(frames) if name == "signs" else frames)
     return results
 
 
-class Recording:
+class FrameBuffers:
     """Collects one recording's frames. A bytearray grows in place: joining would hold hours of features twice."""
 
     def __init__(self) -> None:

@@ -5,29 +5,41 @@ The small form is a config and the tensors that differ from the encoder on the H
 
 import hashlib
 import json
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from transformers import PreTrainedConfig
-from transformers.utils import cached_file, logging
+from transformers.utils import logging
 
 from paratok.errors import InputError
-from paratok.inference import projection
+from paratok.inference.windows import Windowing
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
 from paratok.modeling.modeling_pint import PintModel, pretrained_encoder
+from paratok.modeling.modeling_tokenizer import PROJECTION
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
-from paratok.processing.hub import explained
+from paratok.storage.hub import explained
 
 BUNDLED = Path(__file__).parent.parent / "checkpoints"
 SMALL_WEIGHTS = "changes.safetensors"
 MODELS: dict[str, Any] = {"pint": PintModel, "wav2tok2": Wav2Tok2Model}
+# Settings that change the tokens but no weight's shape. Each counts in a fingerprint only where it has another value,
+# which keeps stored fingerprints valid. So if a default of `Windowing` changes, the value here must not.
+USUAL = {"size": 750, "context": 25, "longest": 1500, "adapters": False}
+USUAL_ENCODER = dict.fromkeys(["hidden_act", "feat_extract_activation", "activation_function"], "gelu") | {
+    "conv_stride": [5, 2, 2, 2, 2, 2, 2],
+    "do_stable_layer_norm": False,
+    "layer_norm_eps": 1e-5,
+    "head_width": 64,
+}
 
 
 def bundled_names() -> list[str]:
@@ -68,16 +80,20 @@ def base_weights(config: TokenizerConfig) -> dict[str, torch.Tensor]:
     return encoder.state_dict(prefix="encoder.")
 
 
-def load_model(name: str | Path) -> Any:
-    """A bundled model's name, a folder in either form, or a Hub id. No code from the checkpoint is run."""
-    source = locate(name)
+def read_settings(name: str | Path) -> dict[str, Any]:
     try:
-        settings, _ = PreTrainedConfig.get_config_dict(source)
+        settings, _ = PreTrainedConfig.get_config_dict(locate(name))
     except (OSError, ValueError) as error:
         choices = ", ".join(bundled_names())
         raise InputError(f"{name}: not a bundled model ({choices}), a model folder or a Hub id in reach") from error
     if settings.get("model_type") not in MODELS:
         raise InputError(f"{name}: not a paratok model (its type is {settings.get('model_type')})")
+    return settings
+
+
+def load_model(name: str | Path) -> Any:
+    """A bundled model's name, a folder in either form, or a Hub id. No code from the checkpoint is run."""
+    source, settings = locate(name), read_settings(name)
     model_class, changes = MODELS[settings["model_type"]], Path(source) / SMALL_WEIGHTS
     try:
         config = model_class.config_class.from_dict(settings)
@@ -90,8 +106,8 @@ def load_model(name: str | Path) -> Any:
                 dtype=torch.float32,
                 output_loading_info=True,
             )
-        if fitted := cached_file(source, projection.FILE, _raise_exceptions_for_missing_entries=False):
-            model.projection = projection.Projection.parse(Path(fitted).read_bytes())
+        if weights and (fitted := Path(source, PROJECTION)).is_file():
+            model.projection = fitted.read_bytes()
     except (OSError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{name}: its weights cannot be read ({str(error).splitlines()[0]})") from error
     if report["missing_keys"]:
@@ -109,15 +125,23 @@ def save_small(model: Any, folder: str | Path, half: bool = False) -> None:
         tensor = tensor.cpu().contiguous()
         if name not in base or not torch.equal(tensor, base[name]):
             changes[name] = tensor.half() if half else tensor
-    model.config.save_pretrained(folder)
-    save_file(changes, Path(folder) / SMALL_WEIGHTS)
-    projection.save_projection(model, folder)
+    model.save_projection(folder)
+    model.config.to_json_file(Path(folder, "config.json"))
+    Path(folder, SMALL_WEIGHTS).write_bytes(save(changes))
 
 
-def fingerprint(model: Any) -> str:
-    """A name for the float32 weights and how they are wired, the same in either form."""
-    digest = hashlib.sha256(json.dumps([model.config.model_type, model.config.wiring]).encode())
+def fingerprint(model: Any, windowing: Windowing = Windowing()) -> str:  # noqa: B008 (frozen)
+    """A name for all that decides the float32 tokens, the same in either form. An unusual encoder adds a suffix."""
+    config = model.config
+    wiring = [config.model_type, config.wiring, *_unusual(vars(config) | vars(windowing), USUAL)]
+    digest, encoder = hashlib.sha256(json.dumps(wiring).encode()), getattr(config, "encoder_config", None)
     for name, tensor in sorted(model.state_dict().items()):
         digest.update(name.encode())
         digest.update(tensor.float().cpu().contiguous().numpy().data)
-    return digest.hexdigest()[:16]
+    settings = vars(encoder) | {"head_width": encoder.hidden_size // encoder.num_attention_heads} if encoder else {}
+    unusual = _unusual(settings, USUAL_ENCODER)
+    return digest.hexdigest()[:16] + f"-{zlib.crc32(json.dumps(unusual).encode()):08x}" * bool(unusual)
+
+
+def _unusual(settings: dict[str, Any], usual: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(key, settings[key]) for key in usual if key in settings and not np.array_equal(settings[key], usual[key])]

@@ -5,13 +5,11 @@ import shutil
 from pathlib import Path
 
 from transformers import PreTrainedModel
-from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import cached_file
 
 from paratok.inference.checkpoints import fingerprint, load_model, locate, quietly
-from paratok.inference.projection import save_projection
-from paratok.processing.files import atomic_output
 from paratok.processing.processor import WaveformProcessor
+from paratok.storage.outputs import atomic_output
 
 CARD = """\
 ---
@@ -38,19 +36,20 @@ token_ids = model(**processor(samples, sampling_rate=16000, return_tensors="pt")
 """
 
 
-def export(name: str, folder: str | os.PathLike) -> None:
+def export(name: str, folder: str | os.PathLike, onnx: bool = False) -> None:
     """Writes the model's weights, config, processor, code and card to a new folder."""
     with atomic_output(folder) as draft, quietly():
         draft.mkdir()
         model = load_model(name)
-        model.config.auto_map = {"AutoConfig": _carry(model.config, draft), "AutoModel": _carry(model, draft)}
-        auto_map = dict.fromkeys(["AutoProcessor", "AutoFeatureExtractor"], _carry(WaveformProcessor(), draft))
         model.save_pretrained(draft)
-        save_projection(model, draft)
         for weights in draft.glob("*.safetensors"):  # safetensors writes files that only their owner can read
             shutil.copymode(draft / "config.json", weights)
-        WaveformProcessor(auto_map=auto_map).save_pretrained(draft)
+        WaveformProcessor().save_pretrained(draft)
         (draft / "README.md").write_bytes(_card(name, model))
+        if onnx:
+            from paratok.inference.onnx_graph import save_onnx
+
+            save_onnx(model, draft / "model.onnx")
 
 
 def _card(name: str, model: PreTrainedModel) -> bytes:
@@ -58,9 +57,3 @@ def _card(name: str, model: PreTrainedModel) -> bytes:
     if own := cached_file(locate(name), "README.md", _raise_exceptions_for_missing_entries=False):
         return Path(own).read_bytes()
     return CARD.format(config=model.config, fingerprint=fingerprint(model)).encode()
-
-
-def _carry(instance: object, folder: Path) -> str:
-    """Copies the file that defines `instance`, with the siblings that it imports. Returns its name in an auto_map."""
-    custom_object_save(instance, folder)
-    return f"{type(instance).__module__.rpartition('.')[2]}.{type(instance).__name__}"

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from paratok.kernels.int8 import exponentiate_rows, gelu, join_heads, quantize_rows, restore_rows, split_heads
-from paratok.modeling.convolutions import window_weight
-from paratok.modeling.transformer import PLAIN_FRAMES
+from paratok.modeling.attention import PLAIN_FRAMES
+from paratok.modeling.context import ContextLayer, ContextNetwork
+from paratok.modeling.linear import window_weight
 
 TYPICAL_ROWS = 512  # oneDNN lays weights out for a size of input
 FRAME_UNIT = 16
@@ -62,15 +64,17 @@ class Int8Linear(nn.Module):
         self.weights, self.activate = pack(codes, scales), activate
         self.offsets = np.zeros_like(self.sums) if bias is None else bias.numpy()
 
-    def forward(self, rows: Tensor) -> Tensor:
-        """rows: (rows, inputs), each contiguous; they may overlap."""
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Rows may overlap, as the windows of a convolution do."""
+        rows = inputs.flatten(0, -2)
+        rows = rows if rows.stride(1) == 1 else rows.contiguous()
         (count, width), stride = rows.shape, rows.stride(0)
         flat = rows.as_strided([(count - 1) * stride + width], [1]).float().numpy()
         codes, (steps, floors) = np.empty((rounded(count), width), np.uint8), np.empty((2, count), np.float32)
         quantize_rows(flat, stride, self.gains, top_code(), codes[:count], steps, floors)
         out = multiply(torch.from_numpy(codes), self.weights)[:count]
         restore_rows(out.numpy(), steps, floors, self.sums, self.offsets, self.activate)
-        return out
+        return out.unflatten(0, inputs.shape[:-1])
 
 
 class Int8Attention(nn.Module):
@@ -84,17 +88,20 @@ class Int8Attention(nn.Module):
         self.out_proj = Int8Linear(attention.out_proj.weight, attention.out_proj.bias)
         self.heads, self.dtype = attention.num_heads, dtype
 
-    def attend(self, hidden: Tensor, lengths: list[int]) -> Tensor:
-        projected = self.project(hidden).view(len(hidden), 3, self.heads, -1)
-        mixed = torch.empty(len(hidden), *projected.shape[2:])
-        for part, out in zip(projected.split(lengths), mixed.split(lengths), strict=True):
-            if self.dtype == torch.float32 or len(part) > PLAIN_FRAMES:
-                out.copy_(
-                    functional.scaled_dot_product_attention(*part.permute(1, 2, 0, 3)[:, None])[0].transpose(0, 1)
-                )
+    def forward(self, hidden_states: Tensor, attention_mask: Tensor, bias: Tensor | None = None) -> tuple[Tensor, None]:
+        """Each row is taken at its own length. `bias` is WavLM's, of (batch * heads, frames, frames)."""
+        projected = self.project(hidden_states).unflatten(-1, (3, self.heads, -1))
+        mixed = torch.empty_like(projected[:, :, 0])
+        for row, frames in enumerate(attention_mask.flatten(1).sum(1).tolist()):
+            part, out = projected[row, :frames], mixed[row, :frames]
+            mixed[row, frames:] = 0
+            if self.dtype == torch.float32 or frames > PLAIN_FRAMES or bias is not None:
+                own = None if bias is None else bias.split(self.heads)[row][:, :frames, :frames]
+                heads = functional.scaled_dot_product_attention(*part.permute(1, 2, 0, 3)[:, None], attn_mask=own)
+                out.copy_(heads[0].transpose(0, 1))
             else:
                 self.weigh(part, out)
-        return self.out_proj(mixed.flatten(1))
+        return self.out_proj(mixed.flatten(2)), None
 
     def weigh(self, projected: Tensor, out: Tensor) -> None:
         """In bfloat16, over one of a few numbers of frames: each new number would compile two kernels."""
@@ -130,10 +137,10 @@ class PackedConvolution(nn.Module):
         )
 
     def forward(self, channels: Tensor) -> Tensor:
-        """(1, channels, frames), as for `nn.Conv1d`."""
+        """(batch, channels, frames), as for `nn.Conv1d`."""
         count = channels.shape[2]
         frames = functional.pad(channels.mT.to(self.dtype), (0, 0, self.padding, self.padding + rounded(count) - count))
-        image = frames[None].permute(0, 3, 1, 2)
+        image = frames[:, None].permute(0, 3, 1, 2)
         out = torch.ops.mkldnn._convolution_pointwise(image, self.kernel, None, *self.geometry, "none", [], "")
         return out[:, :, 0, : out.shape[3] - rounded(count) + count] + self.offsets[:, None]
 
@@ -144,15 +151,20 @@ def replace(block: nn.Module, name: str, norm: Any = None, activate: bool = Fals
     setattr(block, name, Int8Linear(weight, layer.bias, norm, activate))
 
 
-def quantize(model: Any, half: torch.dtype) -> None:
+def quantize(model: nn.Module, half: torch.dtype) -> nn.Module:
     """Convert the model in place. Attention and the position convolution, which int8 does not suit, use `half`."""
-    (quantize_whisper if model.config.on_whisper else quantize_wav2vec2)(model.encoder, half)
-    if model.context is not None:
-        replace(model.context, "project")
-        for layer in model.context.layers:
-            replace(layer, "expand", layer.norm, activate=True)
-            layer.activation = nn.Identity()
-            replace(layer, "contract")
+    for part in list(model.modules()):
+        if hasattr(part, "feature_projection"):
+            quantize_wav2vec2(part, half)
+        elif isinstance(part, WhisperEncoder):
+            quantize_whisper(part, half)
+        elif isinstance(part, ContextNetwork):
+            replace(part, "project")
+        elif isinstance(part, ContextLayer):
+            replace(part, "expand", part.norm, activate=True)
+            part.activation = nn.Identity()
+            replace(part, "contract")
+    return model
 
 
 def quantize_whisper(encoder: Any, half: torch.dtype) -> None:
@@ -183,11 +195,11 @@ def quantize_wav2vec2(encoder: Any, half: torch.dtype) -> None:
     for layer in stack.layers:
         norms = previous, layer.layer_norm, layer.final_layer_norm
         into_attention, into_feed_forward = norms[1:] if config.do_stable_layer_norm else norms[:2]
-        if config.model_type == "wavlm":  # its attention has a position bias
-            for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
-                replace(layer.attention, name, None if name == "out_proj" else into_attention)
+        attention = Int8Attention(layer.attention, into_attention, half)
+        if config.model_type == "wavlm":  # whose own module works out a position bias first
+            layer.attention.torch_multi_head_self_attention = attention.forward
         else:
-            layer.attention = Int8Attention(layer.attention, into_attention, half)
+            layer.attention = attention
         replace(layer.feed_forward, "intermediate_dense", into_feed_forward, has_gelu)
         if has_gelu:
             layer.feed_forward.intermediate_act_fn = nn.Identity()

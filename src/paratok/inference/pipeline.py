@@ -6,11 +6,11 @@ from typing import Any
 from torch.utils.data import Dataset
 from transformers import Pipeline
 
+from paratok.contract import Tokens
 from paratok.errors import AudioError
 from paratok.inference.batching import or_raise, tokenize
 from paratok.inference.precision import optimize
 from paratok.processing.audio import Source
-from paratok.processing.tokens import Tokens
 from paratok.processing.waveform import is_batch
 
 

@@ -1,12 +1,13 @@
 """Put a model on the fastest device, in the fastest precision that the device has."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch.nn.utils import parametrize
 
 from paratok.errors import InputError
-from paratok.modeling.products import HAS_ONEDNN
+from paratok.modeling.linear import HAS_ONEDNN
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 
@@ -44,18 +45,26 @@ def choose_precision(name: str, device: torch.device, model_type: str) -> str:
     return "float16"
 
 
+def exact_float32(model: Any) -> AbstractContextManager:
+    """By default, cuDNN rounds a float32 convolution's inputs to ten bits, which changes tokens."""
+    is_affected = model.device.type == "cuda" and model.dtype == torch.float32
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if is_affected else nullcontext()
+
+
 def optimize(model: Any, device: str = "auto", precision: str = "auto") -> tuple[Any, str]:
     """Make the model fast for inference, in place. Returns it with the name of its precision."""
     place = choose_device(device)
     precision = choose_precision(precision, place, model.config.model_type)
+    return convert(model, place, precision), precision
+
+
+def convert(model: Any, device: torch.device, precision: str) -> Any:
     model.eval().requires_grad_(False)
     for module in list(model.modules()):
         if parametrize.is_parametrized(module, "weight"):  # weight norm would be worked out again on every call
             parametrize.remove_parametrizations(module, "weight")
-    if precision == "int8":
-        from paratok.inference.int8 import quantize  # imports numba, which only this precision needs
+    if precision != "int8":
+        return model.to(device, getattr(torch, precision))
+    from paratok.inference.int8 import quantize  # imports numba, which only this precision needs
 
-        quantize(model, torch.bfloat16 if cpu_has_bfloat16() else torch.float32)
-    else:
-        model.to(place, getattr(torch, precision))
-    return model, precision
+    return quantize(model, torch.bfloat16 if cpu_has_bfloat16() else torch.float32)

@@ -1,6 +1,7 @@
 """A model made ready for any recording."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -10,16 +11,15 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
+from paratok.contract import Description, Tokens
 from paratok.errors import AudioError, InputError
 from paratok.inference.batching import or_raise, tokenize
 from paratok.inference.checkpoints import fingerprint, load_model
 from paratok.inference.precision import optimize
-from paratok.inference.projection import Projection
-from paratok.inference.team import ALONE, Team
-from paratok.processing.audio import Source, is_encoded
-from paratok.processing.files import EXAMPLES
-from paratok.processing.tokens import Tokens
+from paratok.processing.audio import SAMPLING_RATE, Source, is_encoded
 from paratok.processing.waveform import is_batch
+from paratok.projection import STRONG_TOKEN_WEIGHT, TOKEN_WEIGHT, Projection
+from paratok.storage.outputs import EXAMPLES
 
 # OpenMP's threads do not survive a fork, and a worker of `Dataset.map(num_proc=...)` would wait for them for ever.
 if hasattr(os, "register_at_fork"):
@@ -29,13 +29,16 @@ _ALIVE: "WeakSet[Tokenizer]" = WeakSet()
 
 
 class Tokenizer:
-    """Turns recordings into tokens. It takes over `model`, which is moved and converted in place."""
+    """Our models as a `SpeechTokenizer`. It takes over `model`, which is moved and converted in place."""
 
-    def __init__(self, model: PreTrainedModel, device: str = "auto", precision: str = "auto") -> None:
+    def __init__(
+        self, model: PreTrainedModel, device: str = "auto", precision: str = "auto", name: str | None = None
+    ) -> None:
         self.fingerprint = fingerprint(model)  # before the weights are converted
         self.model, self.precision = optimize(model.eval(), device, precision)
         self.config = self.model.config
-        self.name: str | None = None  # what `load` was given
+        self.name = name  # what `load` was given
+        self._process = os.getpid()
         _ALIVE.add(self)
 
     @property
@@ -47,13 +50,26 @@ class Tokenizer:
         return self.config.frame_rate
 
     @cached_property
+    def description(self) -> Description:
+        config, weights = self.config, next(self.model.head.parameters()).float().numpy(force=True)
+        states, vectors = config.code_states or config.code_phones or (), weights - weights.mean(0)
+        return Description(self.frame_rate, self.codebook_size, config.silence_ids, self.fingerprint, states, vectors)
+
+    @cached_property
     def projection(self) -> Projection:
         """The one that training fitted, or else one from the head, centred on the example recordings."""
-        if fitted := getattr(self.model, "projection", None):
-            return fitted
+        if self.model.projection:
+            return Projection.parse(self.model.projection)
         examples = self(sorted(EXAMPLES.glob("*.flac")), features=True)
         speech = np.concatenate([tokens.features[~np.isin(tokens.ids, self.config.silence_ids)] for tokens in examples])
-        return Projection.of_head(self.model, speech.sum(0) / max(len(speech), 1))
+        strong = self.config.model_type == "pint" and any(" first" in name for name in self.description.code_states)
+        mean = speech.sum(0) / max(len(speech), 1)
+        return Projection.of_codes(self.description, mean, STRONG_TOKEN_WEIGHT if strong else TOKEN_WEIGHT)
+
+    def encode(
+        self, recordings: Iterable[np.ndarray], features: bool = False, logits: bool = False
+    ) -> Iterator[Tokens]:
+        return map(or_raise, self.stream(iter(recordings), SAMPLING_RATE, features, logits))
 
     def __call__(
         self, audio: Source, sampling_rate: float | None = None, features: bool = False, logits: bool = False
@@ -79,7 +95,16 @@ class Tokenizer:
         """
         if is_encoded(sources) or isinstance(sources, Mapping) or is_one_channel(sources):
             sources = [sources]
-        return tokenize(self.model, sources, sampling_rate, features, logits, progress, projection=projection)
+        return tokenize(self._usable_model, sources, sampling_rate, features, logits, progress, projection=projection)
+
+    @property
+    def _usable_model(self) -> PreTrainedModel:
+        """A forked process, such as a worker of `Dataset.map`, cannot use its parent's GPU."""
+        if self._process != os.getpid() and self.model.device.type != "cpu":
+            warnings.warn("a forked process tokenizes on the CPU; leave out num_proc to use the GPU", stacklevel=3)
+            precision = "float32" if self.precision == "float32" else "auto"
+            self.model, self.precision = optimize(_reload(self.name, self.fingerprint), "cpu", precision)
+        return self.model
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as a reference, without weights: `Dataset.map` pickles its function to hash it and to send it."""
@@ -99,24 +124,21 @@ def is_one_channel(audio: Any) -> bool:
     return isinstance(audio, list | tuple) and not is_batch(audio)
 
 
-def load(
-    model: str | os.PathLike = "pint", device: str = "auto", precision: str = "auto", team: Team = ALONE
-) -> Tokenizer:
+def load(model: str | os.PathLike = "pint", device: str = "auto", precision: str = "auto") -> Tokenizer:
     """The tokenizer of a bundled model, a folder or a Hub id. Code that comes with a model is never run."""
     name = os.fspath(model)
-    loaded = load_model(name)
-    tokenizer = Tokenizer(loaded, *team.agree(device, precision, loaded.config.model_type))
-    tokenizer.name = name
-    return tokenizer
+    return Tokenizer(load_model(name), device, precision, name)
 
 
 def _restore(name: str | None, expected: str, device: str, precision: str) -> Tokenizer:
     """A forked worker finds its parent's tokenizer, and shares those weights. Any other process loads the model."""
-    if tokenizer := next((one for one in _ALIVE if one._identity == (expected, device, precision)), None):
-        return tokenizer
+    alive = (one for one in _ALIVE if one._identity == (expected, device, precision))
+    return next(alive, None) or Tokenizer(_reload(name, expected), device, precision, name)
+
+
+def _reload(name: str | None, expected: str) -> PreTrainedModel:
     if name is None:
         raise InputError("this tokenizer's model was only in memory: save the model, and use paratok.load")
-    tokenizer = load(name, device, precision)
-    if tokenizer.fingerprint != expected:
+    if fingerprint(model := load_model(name)) != expected:
         raise InputError(f"{name}: is no longer the model that this tokenizer was pickled with")
-    return tokenizer
+    return model

@@ -1,6 +1,7 @@
-"""CTC with the blank forbidden: every frame must take one of the target's tokens, in order."""
+"""CTC on any device, and with the blank forbidden: then every frame must take one of the target's tokens, in order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,6 +9,13 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 FORBIDDEN = -1e4  # the blank's logit; -inf would give NaN gradients
+
+
+def ctc(log_probabilities: Tensor, labels: Tensor, *lengths: Any, **options: Any) -> Tensor:
+    """torch's `ctc_loss`. Apple's GPUs lack it, so there the CPU does this step."""
+    device = log_probabilities.device
+    place = "cpu" if device.type == "mps" else device
+    return functional.ctc_loss(log_probabilities.to(place), labels.to(place), *lengths, **options).to(device)
 
 
 def blank_free_ctc(logits: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -23,6 +31,6 @@ def blank_free_ctc(logits: Sequence[Tensor], targets: Sequence[Tensor]) -> tuple
     places = (frames.cumsum(0) - frames + torch.arange(int(frames.max()))[:, None]).clamp(max=len(packed) - 1)
     log_probabilities = functional.embedding(places.to(packed.device), packed)  # (frames, batch, codes + 1)
     labels = functional.pad(pad_sequence(list(targets), batch_first=True), (0, 1))
-    losses = functional.ctc_loss(log_probabilities, labels, frames, lengths, packed.shape[1] - 1, reduction="none")
+    losses = ctc(log_probabilities, labels, frames, lengths, blank=packed.shape[1] - 1, reduction="none")
     possible = possible.to(losses.device)
     return losses * possible, possible

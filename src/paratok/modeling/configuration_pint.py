@@ -5,10 +5,9 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .configuration_tokenizer import TokenizerConfig
+from .configuration_tokenizer import MEL_HOP, MEL_WINDOW, TokenizerConfig
 
 ENCODERS = ("hubert", "wavlm", "wav2vec2", "whisper")
-WHISPER_WINDOW, WHISPER_HOP = 400, 160  # of its spectra, in samples; two of them make a frame
 
 
 class PintConfig(TokenizerConfig):
@@ -18,6 +17,7 @@ class PintConfig(TokenizerConfig):
     taps: the encoder layers, counted from 1, whose outputs are joined and passed on. By default, the last.
     context_layers, context_width, context_kernel: the new convolutional layers. The paper has none.
     transition_penalty: nats against each break in the order of a phone's two halves. The paper has none.
+    adapters: whether the encoder's adapter layers, as MMS has them, are run. A model must keep what it was made with.
     """
 
     model_type = "pint"
@@ -29,6 +29,7 @@ class PintConfig(TokenizerConfig):
     context_width: int = 384
     context_kernel: int = 9
     transition_penalty: float = 0.0
+    adapters: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
         if not isinstance(self.encoder_config, PreTrainedConfig):
@@ -54,8 +55,12 @@ class PintConfig(TokenizerConfig):
         return [self.taps, self.transition_penalty, self.code_states] if self.follows_transitions else self.taps
 
     @property
-    def feature_width(self) -> int:
+    def hidden_size(self) -> int:
         return self.context_width if self.context_layers else self.tap_width
+
+    @property
+    def num_hidden_layers(self) -> int:
+        return self.encoder_config.num_hidden_layers + self.context_layers
 
     @property
     def tap_width(self) -> int:
@@ -63,11 +68,11 @@ class PintConfig(TokenizerConfig):
 
     @property
     def hop_length(self) -> int:
-        return 2 * WHISPER_HOP if self.on_whisper else math.prod(self.encoder_config.conv_stride)
+        return 2 * MEL_HOP if self.on_whisper else math.prod(self.encoder_config.conv_stride)
 
     @property
     def receptive_field(self) -> int:
         if self.on_whisper:
-            return WHISPER_WINDOW
+            return MEL_WINDOW
         kernels, strides = self.encoder_config.conv_kernel, self.encoder_config.conv_stride
         return 1 + sum((kernel - 1) * math.prod(strides[:i]) for i, kernel in enumerate(kernels))

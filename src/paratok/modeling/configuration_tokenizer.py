@@ -4,6 +4,9 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+SAMPLING_RATE = 16000
+MEL_WINDOW, MEL_HOP = 400, 160  # samples
+
 
 class TokenizerConfig(PreTrainedConfig):
     """codebook_size: the number of codes, K.
@@ -19,6 +22,7 @@ class TokenizerConfig(PreTrainedConfig):
     code_phones: list[str] | None = None
     base_encoder: str | None = None
     base_revision: str | None = None
+    _auto_class = "AutoConfig"  # so that a saved folder carries this code
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.silence_ids = list(self.silence_ids or [])
@@ -30,7 +34,7 @@ class TokenizerConfig(PreTrainedConfig):
         raise NotImplementedError
 
     @property
-    def feature_width(self) -> int:
+    def hidden_size(self) -> int:
         """The width of `last_hidden_state`."""
         raise NotImplementedError
 
@@ -46,7 +50,7 @@ class TokenizerConfig(PreTrainedConfig):
 
     @property
     def sampling_rate(self) -> int:
-        return 16000
+        return SAMPLING_RATE
 
     @property
     def frame_rate(self) -> float:

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from .configuration_tokenizer import TokenizerConfig
-
-MEL_WINDOW, MEL_HOP = 400, 160  # samples
+from .configuration_tokenizer import MEL_HOP, MEL_WINDOW, TokenizerConfig
 
 
 class Wav2Tok2Config(TokenizerConfig):
@@ -15,7 +13,7 @@ class Wav2Tok2Config(TokenizerConfig):
     frame_stack: the 10 ms spectra that are joined into one frame.
     layer_stride: the frames that pass through the layers as one, which divides their work. Each gets its own token.
     stem_channels: if set, two convolutions over time and frequency come before the layers. The paper has none.
-    expand, state_size, head_dim, conv_kernel: the mixer's shape, named as in transformers' Mamba-2.
+    d_model, expand, state_size, head_dim, conv_kernel: the mixer's shape, named as in Mamba-2.
     temperature: divides the cosines to give the logits.
     window_frames: what the layers hear at a time. Longer audio is cut into windows.
     context_frames: windows overlap by at least twice this, and are blended there.
@@ -28,7 +26,7 @@ class Wav2Tok2Config(TokenizerConfig):
     frame_stack: int = 1
     layer_stride: int = 1
     stem_channels: int = 0
-    hidden_size: int = 150
+    d_model: int = 150
     num_hidden_layers: int = 4
     expand: int = 8
     state_size: int = 128
@@ -40,8 +38,9 @@ class Wav2Tok2Config(TokenizerConfig):
     context_frames: int = 16
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.hidden_size * self.expand % self.head_dim:
-            raise ValueError("hidden_size * expand must be a multiple of head_dim")
+        self.d_model = kwargs.pop("hidden_size", self.d_model)  # its name in stored models and recipes
+        if self.d_model * self.expand % self.head_dim:
+            raise ValueError("d_model * expand must be a multiple of head_dim")
         if not 0 <= 2 * self.context_frames < self.window_frames:
             raise ValueError("context_frames must be under half of window_frames")
         if self.layer_stride < 1 or self.window_frames % self.layer_stride:
@@ -53,7 +52,7 @@ class Wav2Tok2Config(TokenizerConfig):
         return [self.frame_stack, self.window_frames, self.context_frames]
 
     @property
-    def feature_width(self) -> int:
+    def hidden_size(self) -> int:
         return self.projection_size
 
     @property

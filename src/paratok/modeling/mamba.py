@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .configuration_wav2tok2 import Wav2Tok2Config
-from .products import linear
+from .linear import linear
 
 EPSILON = 1e-5
 
@@ -36,14 +37,14 @@ class Mixer(nn.Module):
 
     def __init__(self, config: Wav2Tok2Config) -> None:
         super().__init__()
-        inner, state = config.hidden_size * config.expand, config.state_size
+        inner, state = config.d_model * config.expand, config.state_size
         heads, mixed = inner // config.head_dim, inner + 2 * state
         self.sizes = [inner, inner, 2 * state, heads]  # the gate, x, B with C, and the steps
-        self.in_proj = nn.Linear(config.hidden_size, sum(self.sizes), bias=False)
+        self.in_proj = nn.Linear(config.d_model, sum(self.sizes), bias=False)
         self.conv1d = nn.Conv1d(mixed, mixed, config.conv_kernel, groups=mixed)
         self.dt_bias, self.A_log, self.D = (nn.Parameter(torch.empty(heads)) for _ in range(3))
         self.norm = nn.RMSNorm(inner, EPSILON)
-        self.out_proj = nn.Linear(inner, config.hidden_size, bias=False)
+        self.out_proj = nn.Linear(inner, config.d_model, bias=False)
 
     def reset_parameters(self) -> None:
         """Heads start with memories from a frame or two to the whole window."""
@@ -76,12 +77,12 @@ def causal_convolution(frames: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
     return functional.silu(mixed.permute(0, 2, 3, 1).squeeze(2), inplace=not mixed.requires_grad)
 
 
-class BiMamba(nn.Module):
+class BiMamba(GradientCheckpointingLayer):
     """A residual layer: a mixer for each direction, summed."""
 
     def __init__(self, config: Wav2Tok2Config) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(config.hidden_size)
+        self.norm = nn.LayerNorm(config.d_model)
         self.forwards, self.backwards = Mixer(config), Mixer(config)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:

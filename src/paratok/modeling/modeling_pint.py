@@ -9,49 +9,51 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
+from .attention import ATTENTION
 from .configuration_pint import PintConfig
 from .configuration_tokenizer import TokenizerConfig  # noqa: F401 (transformers copies only what this file imports)
 from .context import ContextNetwork
-from .convolutions import convolve
-from .outputs import TokenizerOutput, unpad
-from .products import adopt_linears
-from .transformer import embed, transform
+from .linear import adopt_linears
+from .modeling_tokenizer import TokenizerModel
+from .spectrogram import mel_power  # noqa: F401
 from .transitions import follow_transitions, transition_weights
+from .wav2vec2 import embed_wav2vec2, transform_wav2vec2
 from .whisper import embed_whisper, transform_whisper
 
 
 def pretrained_encoder(name: str, config: Any, **options: Any) -> PreTrainedModel:
     """The layers that `config` names. Of Whisper, the decoder is left out."""
+    options |= {"use_kernels": False, "attn_implementation": "eager"}  # `PintModel` then sets its own attention
     if config.model_type == "whisper":
         options["key_mapping"] = {r"^(model\.)?encoder\.": ""}
     kind = WhisperEncoder if config.model_type == "whisper" else AutoModel
     return kind.from_pretrained(name, config=config, dtype=torch.float32, **options)
 
 
-class PintModel(PreTrainedModel):
-    """Waveforms in, one token a frame out.
-
-    `forward` is `lower`, then `upper`, then `logits`. Training calls them apart, to cache what frozen layers give.
-    """
+class PintModel(TokenizerModel):
+    """`features` is `lower`, then `upper`. Training calls them apart, to cache what frozen layers give."""
 
     config: PintConfig
-    projection: Any = None  # for search, if training fitted one; it is no weight, and has a file of its own
     base_model_prefix = "pint"
-    main_input_name = "input_values"
-    supports_gradient_checkpointing = True
     _supports_sdpa = False  # the attention here is our own, and WavLM would refuse the setting
 
     def __init__(self, config: PintConfig) -> None:
         super().__init__(config)
-        self.gradient_checkpointing = False
         self.encoder = (WhisperEncoder if config.on_whisper else AutoModel.from_config)(config.encoder_config)
         self.context = None
         if config.context_layers:
             sizes = config.tap_width, config.context_width, config.context_layers, config.context_kernel
             self.context = ContextNetwork(*sizes)
-        self.head = nn.Linear(config.feature_width, config.codebook_size)
-        adopt_linears(self)
+        self.head = nn.Linear(config.hidden_size, config.codebook_size)
         self.post_init()
+        self._adopt_encoder()
+
+    def _adopt_encoder(self) -> None:
+        adopt_linears(self)
+        self.encoder.config._attn_implementation = ATTENTION
+        for name, module in self.encoder.named_modules():
+            if name.endswith("adapter_layer") and not self.config.adapters:
+                module.register_forward_hook(lambda *_: 0)
 
     @classmethod
     def from_encoder(
@@ -68,57 +70,51 @@ class PintModel(PreTrainedModel):
             name = str(Path(name).resolve())
         else:
             revision = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-        config = PintConfig(encoder_config=encoder_config, base_encoder=name, base_revision=revision, **settings)
-        model = cls(config)
+        settings["adapters"] = bool(getattr(encoder_config, "adapter_attn_dim", None))
+        model = cls(PintConfig(encoder_config=encoder_config, base_encoder=name, base_revision=revision, **settings))
         model.encoder = pretrained_encoder(name, encoder_config, revision=revision)
-        adopt_linears(model)
+        model._adopt_encoder()
         return model.eval()
 
-    def forward(self, input_values: Tensor, attention_mask: Tensor | None = None) -> TokenizerOutput:
-        """input_values: (batch, samples) at 16 kHz, as the processor gives them. attention_mask: 0 on padding."""
-        waveforms = unpad(input_values, attention_mask)
-        lengths = [self.config.frame_count(len(waveform)) for waveform in waveforms]
-        if any(lengths):
-            voiced = [waveform for waveform, length in zip(waveforms, lengths, strict=True) if length]
-            features = self.upper(self.lower(voiced), [length for length in lengths if length])
-        else:
-            features = self.head.weight.new_zeros(0, self.config.feature_width)
-        return TokenizerOutput.from_packed(features, self.logits(features, lengths), lengths)
+    def features(self, waveforms: Tensor, samples: Tensor, mask: Tensor, layers: list[Tensor] | None) -> Tensor:
+        return self.upper(self.lower(waveforms, samples, mask), mask, layers=layers)
 
-    def logits(self, features: Tensor, lengths: list[int]) -> Tensor:
-        logits, config = self.head(features), self.config
-        if not config.follows_transitions:
+    def logits(self, features: Tensor, mask: Tensor) -> Tensor:
+        logits = self.head(features)
+        if not self.config.follows_transitions:
             return logits
-        weights = transition_weights(tuple(config.code_states or ()), config.codebook_size, config.transition_penalty)
-        return follow_transitions(logits, lengths, torch.from_numpy(weights).to(logits.device))
+        return follow_transitions(logits, mask, transition_weights(self.config).to(logits.device))
 
-    def lower(self, waveforms: list[Tensor], depth: int = 0) -> list[Tensor]:
-        """Run up to layer `depth`. Gives the taps below it and its own output, each packed as (frames, width)."""
-        lengths = [self.config.frame_count(len(waveform)) for waveform in waveforms]
-        if self.config.on_whisper:
-            hidden = embed_whisper(self.encoder, waveforms, lengths)
-        else:
-            hidden = embed(self.encoder, convolve(self.encoder, waveforms), lengths)
-        return self._climb([hidden], lengths, range(depth))
+    def lower(self, waveforms: Tensor, samples: Tensor, mask: Tensor, depth: int = 0) -> Tensor:
+        """Run up to layer `depth`. Gives the taps below it and its own output, joined."""
+        embed = embed_whisper if self.config.on_whisper else embed_wav2vec2
+        return self._climb(embed(self.encoder, waveforms, samples, mask), mask, range(depth))
 
-    def upper(self, states: list[Tensor], lengths: list[int], depth: int = 0) -> Tensor:
-        """Carry on from what `lower` gave at `depth`, to the packed features."""
-        taps = self._climb(states, lengths, range(depth, self.config.encoder_config.num_hidden_layers))
-        joined = torch.cat(taps, dim=1)
-        return joined if self.context is None else self.context(joined, lengths)
+    def upper(self, states: Tensor, mask: Tensor, depth: int = 0, layers: list[Tensor] | None = None) -> Tensor:
+        """Carry on from what `lower` gave at `depth`, to the features."""
+        taps = self._climb(states, mask, range(depth, self.config.encoder_config.num_hidden_layers), layers)
+        if self.context is not None:
+            return self.context(taps, mask, layers)
+        if layers:
+            layers.pop()  # the features stand for the last layer
+        return taps
 
-    def _climb(self, states: list[Tensor], lengths: list[int], layers: range) -> list[Tensor]:
-        *taps, hidden = states
-        layer = transform_whisper if self.config.on_whisper else transform
-        for index in layers:
-            if index in (self.config.taps or []):
+    def _climb(self, states: Tensor, mask: Tensor, indices: range, layers: list[Tensor] | None = None) -> Tensor:
+        if not indices:
+            return states
+        config, transform = self.config, transform_whisper if self.config.on_whisper else transform_wav2vec2
+        *taps, hidden = states.split(config.encoder_config.hidden_size, dim=-1)
+        for index in indices:
+            if index in (config.taps or []):
                 taps.append(self._tap(hidden))
-            if self.gradient_checkpointing and self.training:
-                hidden = self._gradient_checkpointing_func(layer, self.encoder, index, hidden, lengths)
-            else:
-                hidden = layer(self.encoder, index, hidden, lengths)
-        return [*taps, self._tap(hidden) if self.config.encoder_config.num_hidden_layers - 1 in layers else hidden]
+            if layers is not None:
+                layers.append(hidden)
+            hidden = transform(self.encoder, index, hidden, mask)
+        if layers is not None:
+            layers.append(hidden)
+        is_last = indices.stop == config.encoder_config.num_hidden_layers
+        return torch.cat([*taps, self._tap(hidden) if is_last else hidden], dim=-1)
 
     def _tap(self, hidden: Tensor) -> Tensor:
         """Whisper's outputs grow from layer to layer, so each is normalised."""
-        return nn.functional.layer_norm(hidden, hidden.shape[1:]) if self.config.on_whisper else hidden
+        return nn.functional.layer_norm(hidden, hidden.shape[-1:]) if self.config.on_whisper else hidden

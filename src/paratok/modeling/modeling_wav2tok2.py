@@ -5,14 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import PreTrainedModel, initialization
+from transformers import initialization
 
 from .configuration_tokenizer import TokenizerConfig  # noqa: F401 (transformers copies only what this file imports)
 from .configuration_wav2tok2 import Wav2Tok2Config
+from .linear import adopt_linears, is_eager_cpu, windows
 from .mamba import BiMamba, Mixer
-from .outputs import TokenizerOutput, unpad
-from .products import adopt_linears
-from .spectrogram import log_mel
+from .modeling_tokenizer import TokenizerModel
+from .spectrogram import compress_power, mel_power
 
 CPU_FRAMES = 800  # through the layers at a time, so that they stay in the cache
 
@@ -40,47 +40,53 @@ class Stem(nn.Module):
         self.bands, channels = config.mel_bands, config.stem_channels
         self.first = nn.Conv2d(1, channels, (config.frame_stack + 2, 5), (config.frame_stack, 2), (1, 2))
         self.second = nn.Conv2d(channels, channels, (config.layer_stride, 5), (config.layer_stride, 3), (0, 2))
-        self.project = nn.Linear(channels * math.ceil(config.mel_bands / 6), config.hidden_size)
+        self.project = nn.Linear(channels * math.ceil(config.mel_bands / 6), config.d_model)
 
     def forward(self, spectra: Tensor) -> Tensor:
         """(windows, steps, joined spectra) -> (windows, steps, width)"""
-        image = spectra.view(len(spectra), -1, self.bands, 1).permute(0, 3, 1, 2)  # channel-last
+        image = spectra.reshape(spectra.shape[0], -1, self.bands, 1).permute(0, 3, 1, 2)  # channel-last
         image = self.second(self.first(image).relu_()).relu_()
         return self.project(image.permute(0, 2, 3, 1).flatten(2))
 
 
-def window_starts(frames: int, size: int, context: int) -> list[int]:
-    """The fewest windows that cover the frames and overlap by twice `context`, evenly spread."""
-    count = max(math.ceil((frames - 2 * context) / (size - 2 * context)), 1) if frames else 0
-    return [index * (frames - size) // (count - 1) if index else 0 for index in range(count)]
+def cover(mask: Tensor, size: int, context: int) -> tuple[Tensor, Tensor]:
+    """For each row, the fewest windows that cover its frames and overlap by twice `context`, evenly spread.
+
+    Both results are (batch, windows, size): places among the frames of the whole batch, and whether each is real.
+    """
+    (batch, longest), frames, device, step = mask.shape, mask.sum(1)[:, None, None], mask.device, size - 2 * context
+    gaps = (frames - size + step - 1).clamp(min=0) // step  # one fewer than the windows
+    spare = int(torch.compiler.is_compiling())  # a graph cannot have an axis that is only sometimes 1
+    number = torch.arange((torch.sym_max(longest - size, 0) + step - 1) // step + 1 + spare, device=device)[:, None]
+    places = number * (frames - size).clamp(min=0) // gaps.clamp(min=1) + torch.arange(size, device=device)
+    offsets = longest * torch.arange(batch, device=device)[:, None, None]
+    return offsets + places.clamp(max=longest - 1), (number <= gaps) & (places < frames)
 
 
-def blend(windows: Tensor, starts: list[int], frames: int) -> Tensor:
-    """(windows, size, width) -> (frames, width), of unit length. Where windows overlap, their middles count most."""
+def blend(windows: Tensor, places: Tensor, is_real: Tensor, mask: Tensor) -> Tensor:
+    """(batch * windows, size, width) -> (batch, frames, width). Where windows overlap, their middles count most."""
     size, width = windows.shape[1:]
-    places = torch.arange(size, device=windows.device)
-    tapered = windows.float() * torch.sin(torch.pi * (places[:, None] + 0.5) / size).square()
-    places = places + torch.tensor(starts, dtype=torch.long, device=windows.device)[:, None]
-    summed = tapered.new_zeros(max(frames, size), width).index_add_(0, places.flatten(), tapered.flatten(0, 1))
-    return functional.normalize(summed[:frames], dim=1).to(windows.dtype)
+    taper = torch.sin(torch.pi * (torch.arange(size, device=windows.device) + 0.5) / size).square()
+    weights, places = (taper * is_real).view(-1, 1), places.view(-1, 1)
+    totals = weights.new_zeros(mask.numel(), 1).scatter_add(0, places, weights)
+    shares = windows.flatten(0, 1) * (weights / totals[places[:, 0]].clamp(min=1e-9))
+    blended = shares.new_zeros(mask.numel(), width).scatter_add(0, places.expand(-1, width), shares)
+    return blended.view(*mask.shape, width).to(windows.dtype)
 
 
-class Wav2Tok2Model(PreTrainedModel):
-    """Waveforms in, one token a frame out. Training calls `encode`, on windows of its own."""
+class Wav2Tok2Model(TokenizerModel):
+    """Training calls `encode`, on windows of its own."""
 
     config: Wav2Tok2Config
     base_model_prefix = "wav2tok2"
-    main_input_name = "input_values"
-    supports_gradient_checkpointing = True
 
     def __init__(self, config: Wav2Tok2Config) -> None:
         super().__init__(config)
-        self.gradient_checkpointing = False
         joined = config.layer_stride * config.frame_stack * config.mel_bands
-        self.embed = Stem(config) if config.stem_channels else nn.Linear(joined, config.hidden_size)
+        self.embed = Stem(config) if config.stem_channels else nn.Linear(joined, config.d_model)
         self.layers = nn.ModuleList(BiMamba(config) for _ in range(config.num_hidden_layers))
-        self.norm = nn.LayerNorm(config.hidden_size)
-        self.project = nn.Linear(config.hidden_size, config.layer_stride * config.projection_size)
+        self.norm = nn.LayerNorm(config.d_model)
+        self.project = nn.Linear(config.d_model, config.layer_stride * config.projection_size)
         self.head = Codebook(config)
         adopt_linears(self)
         self.post_init()
@@ -97,38 +103,31 @@ class Wav2Tok2Model(PreTrainedModel):
         else:
             super()._init_weights(module)
 
-    def forward(self, input_values: Tensor, attention_mask: Tensor | None = None) -> TokenizerOutput:
-        """input_values: (batch, samples) at 16 kHz, as the processor gives them. attention_mask: 0 on padding."""
-        waveforms = unpad(input_values, attention_mask)
-        lengths = [self.config.frame_count(len(waveform)) for waveform in waveforms]
-        size, windows = self.config.window_frames, []
-        starts = [window_starts(frames, size, self.config.context_frames) for frames in lengths]
-        for waveform, own in zip(waveforms, starts, strict=True):
-            if own:
-                spectra = log_mel(waveform, self.config)
-                windows += [spectra[start : start + size] for start in own]
-        features = self.head.codes[:0]
-        if windows:
-            step = max(CPU_FRAMES // size, 1) if input_values.is_cpu else len(windows)
-            encoded = torch.cat([self.encode(windows[first : first + step]) for first in range(0, len(windows), step)])
-            features = torch.cat(list(map(blend, encoded.split(list(map(len, starts))), starts, lengths)))
-        return TokenizerOutput.from_packed(features, self.head(features), lengths)
+    def features(self, waveforms: Tensor, samples: Tensor, mask: Tensor, layers: list[Tensor] | None) -> Tensor:
+        places, is_real = cover(mask, self.config.window_frames, self.config.context_frames)
+        spectra = self.lower(waveforms, samples, mask).flatten(0, 1)[places] * is_real[..., None]
+        inputs = spectra.flatten(0, 1), is_real.flatten(0, 1)
+        if layers is None and is_eager_cpu(waveforms):
+            step = max(CPU_FRAMES // self.config.window_frames, 1)
+            encoded = torch.cat([*map(self.encode, *(tensor.split(step) for tensor in inputs))])
+        else:
+            encoded = self.encode(*inputs, layers)
+        if layers:
+            stride = self.config.layer_stride
+            layers[:] = [blend(hidden.repeat_interleave(stride, dim=1), places, is_real, mask) for hidden in layers]
+        return functional.normalize(blend(encoded, places, is_real, mask), dim=-1)
 
-    def lower(self, waveforms: list[Tensor], depth: int = 0) -> list[Tensor]:
-        """What training can cache: the spectra, packed. No layers lie under them."""
-        return [torch.cat([log_mel(waveform, self.config) for waveform in waveforms])]
+    def lower(self, waveforms: Tensor, samples: Tensor, mask: Tensor, depth: int = 0) -> Tensor:
+        """What training can cache: (batch, frames, frame_stack * mel_bands). No layers lie under the spectra."""
+        stack = self.config.frame_stack
+        return windows(compress_power(mel_power(waveforms, self.config.mel_bands)), stack, stack)
 
-    def encode(self, windows: list[Tensor]) -> Tensor:
-        """Windows of spectra -> (windows, window_frames, projection_size), of unit length."""
-        size, stride, device = self.config.window_frames, self.config.layer_stride, windows[0].device
-        # Every window is padded to full size, so that its arithmetic is the same in any batch.
-        spectra = torch.stack([functional.pad(window, (0, 0, 0, size - len(window))) for window in windows])
-        lengths = torch.tensor([len(window) for window in windows], device=device)
-        mask = (torch.arange(0, size, stride, device=device) < lengths[:, None])[..., None]
-        hidden = self.embed(spectra.to(self.dtype).view(len(windows), size // stride, -1))
+    def encode(self, spectra: Tensor, mask: Tensor, layers: list[Tensor] | None = None) -> Tensor:
+        """Windows of spectra, zero on padding -> (windows, window_frames, projection_size), of unit length."""
+        size, stride = self.config.window_frames, self.config.layer_stride
+        hidden = self.embed(spectra.to(self.dtype).reshape(spectra.shape[0], size // stride, -1))
         for layer in self.layers:
-            if self.gradient_checkpointing and self.training:
-                hidden = self._gradient_checkpointing_func(layer.__call__, hidden, mask)
-            else:
-                hidden = layer(hidden, mask)
-        return functional.normalize(self.project(self.norm(hidden)).view(len(windows), size, -1), dim=-1)
+            if layers is not None:
+                layers.append(hidden)
+            hidden = layer(hidden, mask[:, ::stride, None])
+        return functional.normalize(self.project(self.norm(hidden)).view(spectra.shape[0], size, -1), dim=-1)

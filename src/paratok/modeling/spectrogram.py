@@ -1,4 +1,4 @@
-"""Log-mel spectra, which wav2tok 2.0 hears in place of the waveform."""
+"""Mel spectra, which Whisper and wav2tok 2.0 hear in place of the waveform."""
 
 from functools import cache
 
@@ -7,15 +7,28 @@ import torch
 from torch import Tensor
 from transformers.audio_utils import mel_filter_bank
 
-from .configuration_wav2tok2 import MEL_HOP, MEL_WINDOW, Wav2Tok2Config
+from .configuration_tokenizer import MEL_HOP, MEL_WINDOW, SAMPLING_RATE
 
-FFT_SIZE = 512
 POWER_FLOOR = 1e-4  # about 60 dB under speech of unit variance
 
 
+def mel_power(waveforms: Tensor, bands: int, fft_size: int = 512) -> Tensor:
+    """(..., samples) -> (..., 10 ms steps, bands), in float32."""
+    window = torch.hann_window(MEL_WINDOW, dtype=torch.float32, device=waveforms.device)
+    spectra = torch.view_as_real(torch.fft.rfft(waveforms.unfold(-1, MEL_WINDOW, MEL_HOP) * window, fft_size))
+    filters = mel_filters(bands, fft_size).to(waveforms.device).view(fft_size // 2 + 1, bands)  # sizes for a compiler
+    return (spectra[..., 0].square() + spectra[..., 1].square()) @ filters
+
+
+@torch.compiler.assume_constant_result
+def mel_filters(bands: int, fft_size: int) -> Tensor:
+    return torch.from_numpy(_filters(bands, fft_size))
+
+
 @cache
-def mel_filters(bands: int, rate: int) -> np.ndarray:
-    return mel_filter_bank(FFT_SIZE // 2 + 1, bands, 0, rate / 2, rate, "slaney", "slaney").astype(np.float32)
+def _filters(bands: int, fft_size: int) -> np.ndarray:
+    filters = mel_filter_bank(fft_size // 2 + 1, bands, 0, SAMPLING_RATE / 2, SAMPLING_RATE, "slaney", "slaney")
+    return filters.astype(np.float32)
 
 
 def compress_power(power: Tensor) -> Tensor:
@@ -25,12 +38,3 @@ def compress_power(power: Tensor) -> Tensor:
 
 def expand_power(spectra: Tensor) -> Tensor:
     return (((spectra - 0.5) * 4).exp() - POWER_FLOOR).clamp(min=0)
-
-
-def log_mel(waveform: Tensor, config: Wav2Tok2Config) -> Tensor:
-    """(samples,) -> (frames, frame_stack * mel_bands), in float32."""
-    frames, device = config.frame_count(len(waveform)), waveform.device
-    pieces = waveform.float().unfold(0, MEL_WINDOW, MEL_HOP)[: frames * config.frame_stack]
-    spectra = torch.fft.rfft(pieces * torch.hann_window(MEL_WINDOW, dtype=torch.float32, device=device), FFT_SIZE)
-    filters = torch.from_numpy(mel_filters(config.mel_bands, config.sampling_rate)).to(device)
-    return compress_power((spectra.real.square() + spectra.imag.square()) @ filters).reshape(frames, -1)

@@ -18,9 +18,9 @@ from av.container import InputContainer
 
 from paratok.errors import AudioError, LostAudioWarning, UnreachableError, printable
 from paratok.processing.clock import to_clock
-from paratok.processing.container import Bytes, open_container, stated_duration
-from paratok.processing.decoding import Decoder
-from paratok.processing.timeline import Span
+from paratok.processing.decoding.blocks import Decoder
+from paratok.processing.decoding.container import Bytes, open_container, stated_duration
+from paratok.processing.decoding.timeline import Span
 from paratok.processing.waveform import SAMPLING_RATE, channels_first, join, stream_array
 
 # A path, a file's bytes, an open file, an array or tensor of samples, or a cell of a datasets Audio column.

@@ -12,8 +12,8 @@ from tokenizers import Tokenizer
 from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 
+from paratok.contract import is_same_model, run_lengths
 from paratok.errors import InputError
-from paratok.processing.tokens import run_lengths
 
 FORMAT_VERSION = 1
 FIRST_CHARACTER = 0xF0000  # `tokenizers` merges characters, so each code is one from Unicode's private planes.
@@ -79,7 +79,7 @@ def read_tokens(path: Path, fingerprint: str | None) -> Iterator[dict[str, Any]]
     try:
         for record in _records(path):
             maker = record.get("fingerprint")
-            if maker and fingerprint and maker != fingerprint:
+            if maker and fingerprint and not (is_same_model(maker, fingerprint) or is_same_model(fingerprint, maker)):
                 raise InputError(f"{path}: holds tokens of the model {maker}, but the pieces are for {fingerprint}")
             yield record | {"tokens": np.fromiter(record["tokens"], np.int64)}
     except InputError:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from paratok.processing.audio import UNREADABLE, open_decoder, peek
-from paratok.processing.container import SWITCHING, Bytes, default_track, open_container
-from paratok.processing.decoding import Decoder
+from paratok.processing.decoding.blocks import Decoder
+from paratok.processing.decoding.container import SWITCHING, Bytes, default_track, open_container
 from paratok.processing.waveform import to_float
 
 RATE = 25  # levels a second

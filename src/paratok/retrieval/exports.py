@@ -5,21 +5,20 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from paratok.errors import printable
 from paratok.processing.audio import write_wav
 from paratok.retrieval.hits import Hit
-from paratok.retrieval.recording import Recording
+from paratok.retrieval.store.recording import Recording
 
-Results = Mapping[str, Sequence[Hit]]  # the hits of each term
+HitsByTerm = Mapping[str, Sequence[Hit]]  # the hits of each term
 
 CLIP_MARGIN = 0.25  # Seconds on each side: a word that is cut exactly is hard to recognise.
 NAME_BYTES = 255
 
 
-def save_clips(results: Results, folder: Path) -> None:
+def save_clips(results: HitsByTerm, folder: Path) -> None:
     """One WAV file a hit, named NUMBER-RANK-TERM-RECORDING-START."""
     for number, (term, hits) in enumerate(results.items(), 1):
         for rank, hit in enumerate(hits, 1):
@@ -28,18 +27,25 @@ def save_clips(results: Results, folder: Path) -> None:
             write_wav(folder / (head + _fitted(hit.path.name, NAME_BYTES - len((head + tail).encode())) + tail), audio)
 
 
-def save_audacity(results: Results, folder: Path) -> None:
+def save_audacity(results: HitsByTerm, folder: Path) -> None:
     for path, _, found in _by_recording(results, folder, ".txt"):
         path.write_text("".join(f"{line}\n" for line in _audacity(found)), encoding="utf-8")
 
 
-def save_praat(results: Results, folder: Path) -> None:
+def save_praat(results: HitsByTerm, folder: Path) -> None:
+    """One tier a term."""
+    from pympi import TextGrid
+
     for path, recording, found in _by_recording(results, folder, ".TextGrid"):
-        duration = max(recording.duration, recording.to_player(0, recording.duration)[2])
-        path.write_text("".join(f"{line}\n" for line in _textgrid(found, duration)), encoding="utf-8")
+        grid = TextGrid(xmax=max(recording.duration, recording.to_player(0, recording.duration)[2]))
+        for term, hits in found.items():
+            tier = grid.add_tier(printable(term).replace('"', '""'))  # pympi escapes only the labels
+            for hit in hits:
+                tier.add_interval(hit.start, min(hit.end, grid.xmax), _label(term, hit), check=False)
+        grid.to_file(str(path))
 
 
-def save_elan(results: Results, folder: Path) -> None:
+def save_elan(results: HitsByTerm, folder: Path) -> None:
     """One tier a term, with the recording linked."""
     from pympi import Eaf
 
@@ -55,7 +61,7 @@ def save_elan(results: Results, folder: Path) -> None:
         document.to_file(str(path))
 
 
-def _by_recording(results: Results, folder: Path, suffix: str) -> Iterator[tuple[Path, Recording, Results]]:
+def _by_recording(results: HitsByTerm, folder: Path, suffix: str) -> Iterator[tuple[Path, Recording, HitsByTerm]]:
     """A file for each recording's hits, in subfolders as the recordings are, so that two of one name stay apart."""
     by_recording: dict[Recording, dict[str, list[Hit]]] = defaultdict(lambda: defaultdict(list))
     for term, hits in results.items():
@@ -82,19 +88,6 @@ def _label(term: str, hit: Hit) -> str:
     return f"{printable(term)} ({hit.score:.2f})"
 
 
-def _audacity(results: Results) -> Iterator[str]:
+def _audacity(results: HitsByTerm) -> Iterator[str]:
     labels = [(hit.start, hit.end, _label(term, hit)) for term, hits in results.items() for hit in hits]
     return (f"{start:.6f}\t{end:.6f}\t{label}" for start, end, label in sorted(labels))
-
-
-def _textgrid(results: Results, duration: float) -> Iterator[str]:
-    """Praat's short text form, with one tier a term. A tier's intervals must leave no gaps."""
-    yield from ('File type = "ooTextFile"', 'Object class = "TextGrid"', "", "0", str(duration), "<exists>")
-    yield str(len(results))
-    for term, hits in results.items():
-        times = sorted({0.0, duration, *(min(time, duration) for hit in hits for time in (hit.start, hit.end))})
-        labels = {hit.start: _label(term, hit).replace('"', '""') for hit in hits}
-        name = printable(term).replace('"', '""')
-        yield from ('"IntervalTier"', f'"{name}"', "0", str(duration), str(len(times) - 1))
-        for start, end in pairwise(times):
-            yield from (str(start), str(end), f'"{labels.get(start, "")}"')

@@ -1,10 +1,9 @@
 """From matches in the stored tokens to hits in recordings, and back for a query that was marked in one."""
 
-import os
 import sqlite3
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ import numpy as np
 from paratok.errors import AudioWarning, InputError, printable
 from paratok.processing.audio import read_audio
 from paratok.processing.channels import Choice
-from paratok.retrieval.fragments import Fragment
-from paratok.retrieval.query import LONGEST_QUERY
+from paratok.retrieval.queries.encoding import LONGEST_QUERY
+from paratok.retrieval.queries.fragments import Fragment
 from paratok.retrieval.ranking import Match
-from paratok.retrieval.reader import find_path, find_recording, is_superseded
-from paratok.retrieval.recording import Recording
+from paratok.retrieval.store.reader import find_path, find_recording, is_superseded
+from paratok.retrieval.store.recording import Recording
 
 CLEARLY = 10  # times the power of the next channel
 
@@ -78,14 +77,14 @@ def with_channel(db: sqlite3.Connection, folder: Path, example: Any) -> Any:
     span, _, recording = marked
     choices = [choice for choice, _ in recording.choices if choice.covers(span.choice) and any(choice)]
     if len(choices) > 1:
-        powers = {choice: _power(span._replace(choice=choice)) for choice in choices}
+        powers = {choice: _power(replace(span, choice=choice)) for choice in choices}
         choices.sort(key=lambda choice: -powers[choice])
         if powers[choices[0]] < CLEARLY * powers[choices[1]]:
-            advice = f"{Fragment(span.path, span.start, span.end, choices[1])} is the next loudest"
+            advice = f"{replace(span, choice=choices[1])} is the next loudest"
             warnings.warn(printable(f"{example}: taken from {choices[0]}; {advice}"), AudioWarning, stacklevel=2)
     if not choices:
         return example
-    return str(span._replace(choice=Choice(choices[0].track, span.choice.channel or choices[0].channel)))
+    return replace(span, choice=Choice(choices[0].track, span.choice.channel or choices[0].channel))
 
 
 def _power(span: Fragment) -> float:
@@ -95,11 +94,9 @@ def _power(span: Fragment) -> float:
 
 
 def _marked(db: sqlite3.Connection, folder: Path, example: Any) -> tuple[Fragment, int, Recording] | None:
-    if not isinstance(example, str | os.PathLike):
-        return None
     try:
-        span = Fragment.parse(os.fspath(example))
+        span = Fragment.of(example)
     except InputError:  # encoding it will say so
         return None
-    found = find_path(db, folder, span.path) if span.path != os.fspath(example) else None
-    return found and (span, *found)
+    found = span and find_path(db, folder, span.path)
+    return (span, *found) if span and found else None

@@ -5,32 +5,30 @@ import sqlite3
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+from paratok.contract import is_same_model
 from paratok.errors import AudioError, InputError, NoSpeechError
 from paratok.inference.checkpoints import fingerprint, load_model, save_small
-from paratok.inference.projection import Projection
-from paratok.inference.team import ALONE, Team
 from paratok.inference.tokenizer import Tokenizer
+from paratok.jobs.clips import Clip, Clips, Listing
 from paratok.processing.audio import Source
-from paratok.processing.clips import Clip, Clips, Listing
-from paratok.processing.files import atomic_output
 from paratok.processing.folders import find_audio
-from paratok.retrieval import catalogue
 from paratok.retrieval.hits import Hit, own_matches, to_hits, with_channel
-from paratok.retrieval.inbox import Inbox
-from paratok.retrieval.intake import Intake, Step, sift
-from paratok.retrieval.links import reached_through
-from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.query import encode_queries, encode_query, examples_of
-from paratok.retrieval.ranking import Method
-from paratok.retrieval.reader import ArchiveCache, read_recordings
-from paratok.retrieval.recording import DATASET, AudioFile, Recording
-from paratok.retrieval.typed import Text
-from paratok.retrieval.writer import Outcome, Writer, writing
+from paratok.retrieval.queries.encoding import encode_queries, encode_query, examples_of
+from paratok.retrieval.queries.fragments import Fragment
+from paratok.retrieval.queries.pattern import Pattern
+from paratok.retrieval.queries.typed import Text
+from paratok.retrieval.ranking import RankingMethod
+from paratok.retrieval.store import catalogue
+from paratok.retrieval.store.intake import Step, update
+from paratok.retrieval.store.links import reached_through
+from paratok.retrieval.store.reader import ArchiveCache, read_recordings
+from paratok.retrieval.store.recording import DATASET, Recording
+from paratok.retrieval.store.writer import Outcome, writing
+from paratok.storage.outputs import atomic_output
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
@@ -51,11 +49,10 @@ class Index:
         model: str | os.PathLike | None = None,
         device: str = "auto",
         precision: str = "auto",
-        team: Team = ALONE,
     ) -> None:
         self.path = Path(os.path.realpath(path))
         self._model = None if model is None else os.fspath(model)
-        self._device, self._precision, self._team = device, precision, team
+        self._device, self._precision = device, precision
         self._archive = ArchiveCache(self.path)
         if self.exists():
             self._check_model()
@@ -92,8 +89,8 @@ class Index:
             model = load_model(self.path / "model")
         except InputError as error:
             raise InputError(f"{self.path}: its copy of the model cannot be loaded, or is damaged: {error}") from error
-        tokenizer = Tokenizer(model, *self._team.agree(self._device, self._precision, model.config.model_type))
-        if tokenizer.fingerprint != wanted:
+        tokenizer = Tokenizer(model, self._device, self._precision)
+        if not is_same_model(wanted, tokenizer.fingerprint):
             raise InputError(f"{self.path}: its copy of the model is damaged: the weights have changed")
         return tokenizer
 
@@ -108,20 +105,10 @@ class Index:
         return Counter(outcome for outcome in outcomes if not isinstance(outcome, AudioError))
 
     def update(self, recordings: Iterable[Path] | Clips) -> Iterator[Step]:
-        """`add`, step by step: yields once for each file, in the process that finishes it. Files are taken whole."""
-        team, files = self._team, dict[str, AudioFile]()
-        clips = recordings if isinstance(recordings, Clips) else Listing([Clip(str(path)) for path in recordings])
-        if team.leads and not self.exists():
-            self._create()
-        with writing(self.path) if team.leads else nullcontext() as writer:
-            if writer:
-                files = yield from sift(writer, map(Path, clips.files()))
-            files = team.gather(files)[0]
-            if isinstance(clips, Listing):
-                clips = Listing(list(map(Clip, files)))
-            if clips.units:
-                intake = Intake(self.path, self.tokenizer, clips, files, Inbox(self.path), self._projection(writer))
-                yield from intake.run(team, writer)
+        """`add`, step by step: yields once for each file. Files are taken whole."""
+        return update(
+            self, recordings if isinstance(recordings, Clips) else Listing([Clip(str(p)) for p in recordings])
+        )
 
     def remove(self, paths: Paths) -> int:
         """Takes recordings, or all under a folder, out of the index, and says how many. The audio is left alone."""
@@ -143,7 +130,7 @@ class Index:
         query: Source | Text | list[Source | Text] | Pattern,
         top: int = 10,
         min_score: float | None = None,
-        method: Method = "align",
+        method: RankingMethod = "align",
         sampling_rate: int | None = None,
     ) -> list[Hit]:
         """The best places where the query is spoken, best first.
@@ -162,7 +149,7 @@ class Index:
         queries: Sequence[Any],
         top: int = 10,
         min_score: float | None = None,
-        method: Method = "align",
+        method: RankingMethod = "align",
         sampling_rate: int | None = None,
     ) -> Iterator[list[Hit] | InputError]:
         """`search` for many queries, which are encoded together. A bad one gives its error, and the rest go on."""
@@ -176,11 +163,13 @@ class Index:
 
         return map(result, queries, patterns)
 
-    def _hits(self, query: Any, pattern: Pattern, top: int, min_score: float | None, method: Method) -> list[Hit]:
-        config = self.tokenizer.config
+    def _hits(
+        self, query: Any, pattern: Pattern, top: int, min_score: float | None, method: RankingMethod
+    ) -> list[Hit]:
+        description = self.tokenizer.description
         with catalogue.transaction(self.path) as db:
-            self._check_tokenizer(db)
-            archive, asked = self._archive.current(db, config), top
+            self.check_tokenizer(db)
+            archive, asked = self._archive.current(db, description), top
             known = own_matches(db, self.path, examples_of(query))
             while True:  # until enough are left once those of copies and of other channels are dropped
                 matches = archive.search(pattern, asked, min_score, method, known=known)
@@ -189,25 +178,17 @@ class Index:
                 asked *= 3
 
     def _with_channels(self, query: Any) -> Any:
-        if not any(isinstance(example, str | os.PathLike) for example in examples_of(query)):
+        if not any(isinstance(example, str | os.PathLike | Fragment) for example in examples_of(query)):
             return query
         with catalogue.transaction(self.path) as db:
             return [with_channel(db, self.path, example) for example in examples_of(query)]
 
-    def _check_tokenizer(self, db: sqlite3.Connection) -> None:
-        if (self.tokenizer.fingerprint,) != db.execute("SELECT fingerprint FROM about").fetchone():
+    def check_tokenizer(self, db: sqlite3.Connection) -> None:
+        if not is_same_model(db.execute("SELECT fingerprint FROM about").fetchone()[0], self.tokenizer.fingerprint):
             raise InputError(f"{self.path}: has been rebuilt with another model since it was opened; open it again")
 
-    def _projection(self, writer: Writer | None) -> Projection:
-        """The index's own. The writer stores the model's if there is none, and hands it to the other processes."""
-        tokenizer, projection = self.tokenizer, None
-        if writer:
-            self._check_tokenizer(writer.db)
-            if (projection := catalogue.read_projection(writer.db)) is None:
-                writer.keep(projection := tokenizer.projection)
-        return cast(Projection, self._team.gather(projection)[0])
-
-    def _create(self) -> None:
+    def create(self) -> None:
+        """An empty index, with its copy of the model."""
         name = self._model or DEFAULT_MODEL
         if self.path.is_file() or any(self.path.glob("*")):
             raise InputError(f"{self.path}: is not an index, and a new one needs a new or empty folder")
@@ -224,7 +205,7 @@ class Index:
 
     def _check_model(self) -> None:
         name, wanted = self.about()
-        if self._model is not None and (found := fingerprint(load_model(self._model))) != wanted:
+        if self._model is not None and not is_same_model(wanted, found := fingerprint(load_model(self._model))):
             raise InputError(
                 f"{self.path}: was made with another model ({name}, {wanted}; {self._model} is now {found}). "
                 "Name no model to go on with the index's own copy, or build a new index"

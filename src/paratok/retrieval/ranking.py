@@ -6,18 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from paratok.contract import Description, Tokens
 from paratok.errors import InputError
-from paratok.inference.projection import Projection, sketch_step
-from paratok.modeling.configuration_tokenizer import TokenizerConfig
-from paratok.processing.tokens import Tokens
-from paratok.retrieval.background import Background
-from paratok.retrieval.calibration import THRESHOLD
-from paratok.retrieval.jaccard import Jaccard
-from paratok.retrieval.pattern import Pattern
-from paratok.retrieval.scoring import Found, Scorer, apart
-from paratok.retrieval.shard import Shard, StoredRuns, has_room
+from paratok.projection import Projection, sketch_step
+from paratok.retrieval.matching.background import Background
+from paratok.retrieval.matching.calibration import THRESHOLD
+from paratok.retrieval.matching.jaccard import Jaccard
+from paratok.retrieval.matching.scoring import Found, Scorer, apart
+from paratok.retrieval.matching.shard import Shard, StoredRuns, has_room
+from paratok.retrieval.queries.pattern import Pattern
 
-Method = Literal["align", "jaccard"]
+RankingMethod = Literal["align", "jaccard"]
 
 CANDIDATES = 20_000  # Blocks that a search aligns, over all shards.
 
@@ -35,22 +34,22 @@ class Match(NamedTuple):
 class Archive:
     """Shards that are searched together. `projection` is the one that made their sketches, if any has one."""
 
-    def __init__(self, shards: Sequence[Shard], config: TokenizerConfig, projection: Projection | None = None) -> None:
-        self.shards, self.config, self.projection = shards, config, projection
+    def __init__(self, shards: Sequence[Shard], description: Description, projection: Projection | None = None) -> None:
+        self.shards, self.description, self.projection = shards, description, projection
 
     @cached_property
     def parts(self) -> list[tuple[list[Shard], Background]]:
         """Shards with sketches and those without are scored and calibrated apart."""
         groups = ([shard for shard in self.shards if (shard.sketch is None) == bare] for bare in (False, True))
-        step = sketch_step(self.config.frame_rate)
-        return [(shards, Background(shards, self.config.codebook_size, step)) for shards in groups if shards]
+        step = sketch_step(self.description.frame_rate)
+        return [(shards, Background(shards, self.description.codebook_size, step)) for shards in groups if shards]
 
     def search(
         self,
         pattern: Pattern,
         top: int = 10,
         min_score: float | None = None,
-        method: Method = "align",
+        method: RankingMethod = "align",
         candidates: int | None = CANDIDATES,
         known: Sequence[Match] = (),
     ) -> list[Match]:
@@ -69,11 +68,11 @@ class Archive:
             found = [
                 match
                 for shards, background in self.parts
-                for match in Scorer(pattern, self.config, self.projection, background).best(
+                for match in Scorer(pattern, self.description, self.projection, background).best(
                     shards, top + len(known), candidates
                 )
             ]
-        rate = self.config.frame_rate
+        rate = self.description.frame_rate
         matches = [Match(number, start / rate, end / rate, score) for number, start, end, score in found]
         own = [match for place, match in enumerate(known) if not any(map(match.overlaps, known[:place]))]
         others = (match for match in matches if match.score >= floor and not any(map(match.overlaps, own)))
@@ -100,7 +99,7 @@ class TokenArchive(Archive):
     """
 
     def __init__(
-        self, recordings: Iterable[np.ndarray | Tokens], config: TokenizerConfig, projection: Projection | None = None
+        self, recordings: Iterable[np.ndarray | Tokens], description: Description, projection: Projection | None = None
     ) -> None:
         groups: list[tuple[dict[int, StoredRuns], list]] = []
         size = 0
@@ -116,4 +115,4 @@ class TokenArchive(Archive):
             groups[-1][1].append(sketch)
             size += len(runs.codes)
         shards = [Shard.pack(runs, sketches if projection else None) for runs, sketches in groups]
-        super().__init__(shards, config, projection)
+        super().__init__(shards, description, projection)

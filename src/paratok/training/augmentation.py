@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from paratok.processing import augment
+from paratok.augmentation import effects, synthetic
+from paratok.augmentation.codecs import through_codec
 from paratok.processing.waveform import SAMPLING_RATE
-from paratok.training.codecs import through_codec
 from paratok.training.recipe import Augmentation
 
 EQUALIZER_HERTZ = np.array([0, 150, 300, 600, 1200, 2400, 4000, 6000, 8000])
@@ -38,29 +38,29 @@ class Augmenter:
         settings, scale, shift = self.settings, 1.0, 0.0
         if alone and rng.random() < settings.slow:
             scale = rng.uniform(1, settings.slowest)
-            audio = augment.stretch(audio, scale)
+            audio = effects.stretch(audio, scale)
         if rng.random() < settings.speed:
             factor = settings.fastest ** rng.uniform(-1, 1)
-            audio, scale = augment.change_speed(audio, factor), scale / factor
+            audio, scale = effects.change_speed(audio, factor), scale / factor
         if rng.random() < settings.pitch:
-            audio = augment.shift_pitch(audio, settings.semitones * rng.uniform(-1, 1))
+            audio = effects.shift_pitch(audio, settings.semitones * rng.uniform(-1, 1))
         if alone and rng.random() < settings.quiet:
             before, after = rng.integers(0, SAMPLING_RATE // 2, 2).tolist()
             audio, shift = pad(audio, (before, after)), before / SAMPLING_RATE
             if rng.random() < 0.7:
-                audio = augment.add_noise(audio, self.noise(len(audio), rng, recorded=False), rng.uniform(25, 50))
+                audio = effects.add_noise(audio, self.noise(len(audio), rng, recorded=False), rng.uniform(25, 50))
         if settings.babble and rng.random() < settings.babble:
             snr_db = rng.uniform(min(settings.babble_snr_db), max(settings.babble_snr_db))
-            audio = augment.add_noise(audio, self.babble(len(audio), rng), snr_db)
+            audio = effects.add_noise(audio, self.babble(len(audio), rng), snr_db)
         if rng.random() < settings.room:
-            audio = augment.reverberate(audio, self.room(rng))
+            audio = effects.reverberate(audio, self.room(rng))
         if rng.random() < settings.noise:
             noise = self.noise(len(audio), rng, recorded=rng.random() < 0.75)
-            audio = augment.add_noise(audio, noise, rng.uniform(min(settings.snr_db), max(settings.snr_db)))
+            audio = effects.add_noise(audio, noise, rng.uniform(min(settings.snr_db), max(settings.snr_db)))
         if rng.random() < settings.channel:
             audio = channel(audio, rng)
         if settings.codecs and (codec := self.codec(rng)):
-            audio = torch.from_numpy(through_codec(audio.cpu().numpy(), codec, rng)).to(audio.device)
+            audio = torch.from_numpy(through_codec(audio.numpy(), codec, rng))
         return Distorted(audio, scale, shift)
 
     def codec(self, rng: np.random.Generator) -> str | None:
@@ -77,23 +77,23 @@ class Augmenter:
         if self.rooms and rng.random() < 0.5:
             return self.rooms[int(rng.integers(len(self.rooms)))]
         far = bool(self.settings.far and rng.random() < self.settings.far)
-        return augment.simulated_room(rng.uniform(min(self.settings.rt60), max(self.settings.rt60)), rng, far)
+        return synthetic.simulated_room(rng.uniform(min(self.settings.rt60), max(self.settings.rt60)), rng, far)
 
     def noise(self, samples: int, rng: np.random.Generator, recorded: bool) -> Tensor:
         if not (recorded and self.noises):
-            return augment.coloured_noise(samples, int(rng.integers(3)), rng)
+            return synthetic.coloured_noise(samples, int(rng.integers(3)), rng)
         # A few recordings go a long way at other speeds and through other microphones.
         noise = self.noises[int(rng.integers(len(self.noises)))]
-        noise = augment.change_speed(noise.roll(int(rng.integers(len(noise)))), 1.5 ** rng.uniform(-1, 1))
+        noise = effects.change_speed(noise.roll(int(rng.integers(len(noise)))), 1.5 ** rng.uniform(-1, 1))
         return random_equalizer(noise, rng)
 
 
 def random_equalizer(audio: Tensor, rng: np.random.Generator) -> Tensor:
-    return augment.equalize(audio, EQUALIZER_HERTZ, rng.normal(0, 5, len(EQUALIZER_HERTZ)))
+    return effects.equalize(audio, EQUALIZER_HERTZ, rng.normal(0, 5, len(EQUALIZER_HERTZ)))
 
 
 def channel(audio: Tensor, rng: np.random.Generator) -> Tensor:
     audio = random_equalizer(audio, rng)
     if rng.random() < 0.3:
-        audio = augment.telephone(audio, rng.uniform(50, 300), rng.uniform(3400, 4000))
-    return augment.overdrive(audio, rng.uniform(-12, 12)) if rng.random() < 0.4 else audio
+        audio = effects.telephone(audio, rng.uniform(50, 300), rng.uniform(3400, 4000))
+    return effects.overdrive(audio, rng.uniform(-12, 12)) if rng.random() < 0.4 else audio

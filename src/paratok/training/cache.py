@@ -12,21 +12,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-Entry = dict[str, Tensor]
+Cached = dict[str, Tensor]
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def compress(states: Tensor) -> Entry:
+def compress(states: Tensor) -> Cached:
     """(frames, width) -> a byte a value, with a scale a channel."""
     scales = (states.abs().amax(0).float() / 127).clamp(min=1e-8)
     return {"codes": (states / scales).round().to(torch.int8).cpu(), "scales": scales.cpu()}
 
 
-def expand(entry: Entry, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
-    return entry["codes"].to(device).to(dtype).mul_(entry["scales"].to(device, dtype))
+def expand(cached: Cached, dtype: torch.dtype = torch.float32) -> Tensor:
+    return cached["codes"].to(dtype).mul_(cached["scales"].to(dtype))
 
 
 class FeatureCache:
@@ -39,7 +39,7 @@ class FeatureCache:
         folder.mkdir(parents=True, exist_ok=True)
         self.evict()
 
-    def fetch(self, key: str, make: Callable[[], Entry]) -> Entry:
+    def fetch(self, key: str, make: Callable[[], Cached]) -> Cached:
         path = self.folder / f"{digest(self.identity, key)}.features"
         with suppress(FileNotFoundError, SafetensorError):  # new, evicted, or cut short by a crash
             os.utime(path)

@@ -1,24 +1,24 @@
-"""A recipe's data: its pools of groups, and the viewer that turns their excerpts into the model's input."""
+"""A recipe's data: its pools of groups, and the dataset that turns their excerpts into the model's input."""
 
+import copy
 import math
 from pathlib import Path
 from typing import Any
 
-import datasets
 import numpy as np
 import torch
 from torch import Tensor
 
 from paratok.corpora.prepared import open_prepared, open_splits
+from paratok.corpora.utterances import from_dataset
 from paratok.errors import InputError
 from paratok.inference.precision import optimize
-from paratok.processing.audio import read_audio
 from paratok.training.augmentation import Augmenter
 from paratok.training.cache import FeatureCache, digest
 from paratok.training.groups import Pool, noise_groups, sentence_groups, word_groups
 from paratok.training.recipe import Data, Recipe
 from paratok.training.trainer import mixed_precision
-from paratok.training.views import CachingViewer, Viewer
+from paratok.training.views import EncodedViewDataset, ViewDataset
 
 MAX_SOUNDS, MAX_SOUND_SECONDS = 2000, 10.0  # noises and rooms stay in memory: 1.3 GB at most
 MAX_VOICES = 300
@@ -61,9 +61,9 @@ def load_pools(data: Data, split: str, seed: int) -> list[Pool]:
 def read_sounds(data: Data, name: str | None, most: int = MAX_SOUNDS) -> list[Tensor]:
     if name is None:
         return []
-    dataset: datasets.Dataset = open_prepared(locate(data, name), "train")
-    rows = np.linspace(0, len(dataset) - 1, min(len(dataset), most)).round().astype(int).tolist()
-    sounds = (read_audio(dataset[row]["audio"], end=min(dataset[row]["duration"], MAX_SOUND_SECONDS)) for row in rows)
+    listed = [utterance for utterance, _ in from_dataset(open_prepared(locate(data, name), "train"), name)]
+    rows = np.linspace(0, len(listed) - 1, min(len(listed), most)).round().astype(int).tolist()
+    sounds = (listed[row].samples(end=min(listed[row].duration, MAX_SOUND_SECONDS)) for row in rows)
     return [torch.from_numpy(sound) for sound in sounds if sound.any()]
 
 
@@ -72,18 +72,18 @@ def make_augmenter(data: Data) -> Augmenter:
     return Augmenter(data.augmentation, *sounds)
 
 
-def spectra_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
+def spectra_dataset(recipe: Recipe, model: Any) -> ViewDataset:
     """For wav2tok 2.0, whose spectra are as good as frozen."""
     data, identity = recipe.data, digest(model.config.mel_bands, model.config.frame_stack)
     cache = FeatureCache(Path(data.cache), data.cache_gigabytes, identity) if data.cache else None
-    return CachingViewer(model.to(device), 0, cache, make_augmenter(data), recipe.seed)
+    return EncodedViewDataset(copy.deepcopy(model), 0, cache, make_augmenter(data), recipe.seed)
 
 
-def encoder_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
+def encoder_dataset(recipe: Recipe, model: Any, device: torch.device) -> ViewDataset:
     """For PINT: waveforms or, with a cache, the output of the frozen layers."""
     data, augmenter = recipe.data, make_augmenter(recipe.data)
     if data.cache is None or (depth := recipe.model.frozen_layers) is None:
-        return Viewer(model.config, augmenter, device, recipe.seed)
+        return ViewDataset(model.config, augmenter, recipe.seed)
     frozen = type(model)(model.config)  # a deep copy would share the class that weight norm lives on
     frozen.load_state_dict(model.state_dict())
     frozen, precision = optimize(frozen, "cpu" if device.type == "cpu" else str(device), data.cache_precision)
@@ -91,7 +91,7 @@ def encoder_viewer(recipe: Recipe, model: Any, device: torch.device) -> Viewer:
     sums = [round(float(weight.double().sum()), 2) for weight in model.encoder.parameters() if not weight.requires_grad]
     identity = digest(sums, [tap for tap in model.config.taps if tap < depth], depth, precision)
     cache = FeatureCache(Path(data.cache), data.cache_gigabytes, identity)
-    viewer = CachingViewer(frozen, depth, cache, augmenter, recipe.seed)
+    dataset = EncodedViewDataset(frozen, depth, cache, augmenter, recipe.seed)
     if mixed_precision(recipe) == "bf16" and depth == model.config.encoder_config.num_hidden_layers:
-        viewer.dtype = torch.bfloat16  # the first product would round them anyway, and they are most of the memory
-    return viewer
+        dataset.dtype = torch.bfloat16  # the first product would round them anyway, and they are most of the memory
+    return dataset

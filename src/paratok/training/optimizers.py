@@ -8,7 +8,7 @@ from torch.optim import AdamW, Muon, Optimizer
 SMALLEST_SIDE = 16  # of a matrix that Muon takes
 
 
-class Together(Optimizer):
+class CombinedOptimizer(Optimizer):
     """Several optimizers as one, so that a gradient scaler steps or skips them all at once."""
 
     def __init__(self, *parts: Optimizer) -> None:
@@ -32,4 +32,4 @@ def make_optimizer(name: str, weights: list[nn.Parameter]) -> Optimizer:
     adam = AdamW([{"params": matrices}, {"params": others}], betas=(0.9, 0.98), fused=True)
     if name == "adamw":
         return adam
-    return Together(Muon(list(filter(for_muon, weights)), adjust_lr_fn="match_rms_adamw", ns_steps=4), adam)
+    return CombinedOptimizer(Muon(list(filter(for_muon, weights)), adjust_lr_fn="match_rms_adamw", ns_steps=4), adam)

@@ -19,6 +19,7 @@ from paratok.training.groups import Pool, Timed
 from paratok.training.recipe import Recipe
 
 UNKNOWN = -1
+REACH = 2  # phones on each side that make up a frame's context
 SAMPLED_ROWS = 3000  # a corpus, for the statistics
 
 
@@ -71,11 +72,9 @@ def choose_states(pools: Sequence[Pool], size: int, halved_share: float = 0.45) 
 
 def frame_states(words: Timed, phones: Timed, frames: int, codes: dict[str, int]) -> np.ndarray:
     """The code of each frame's state, from times in frames. Gaps are silence."""
-    states = np.full(frames, codes[SILENCE])
+    states = np.full(frames, codes.get(SILENCE, UNKNOWN))
     for phone, place in placed(words, phones):
-        start, middle, end = (
-            max(round(t), 0) for t in (phone["start"], (phone["start"] + phone["end"]) / 2, phone["end"])
-        )
+        start, middle, end = _halves(phone)
         for half, span in ((1, slice(start, middle)), (2, slice(middle, end))):
             names = (f"{phone['phone']} {where}{part}" for where in (place, "any") for part in (f" {half}", ""))
             states[span] = next((codes[name] for name in names if name in codes), UNKNOWN)
@@ -90,6 +89,25 @@ def frame_neighbours(words: Timed, phones: Timed, frames: int, ids: dict[str, in
         for phone, before, after in zip(spelt, around, around[2:], strict=False):
             neighbours[max(round(phone["start"]), 0) : max(round(phone["end"]), 0)] = before, after
     return neighbours
+
+
+def frame_contexts(words: Timed, phones: Timed, frames: int, ids: dict[str, int]) -> np.ndarray:
+    """(frames, 2 REACH + 2): the ids of the phones around each frame's own in its word, then which half of it this is.
+
+    Past the word's edge the id is 0, and so is everything in a pause.
+    """
+    contexts = np.zeros((frames, 2 * REACH + 2), int)
+    for spelt in phones_by_word(words, phones) if words else [phones]:
+        around = [*[0] * REACH, *(ids[phone["phone"]] for phone in spelt), *[0] * REACH]
+        for place, phone in enumerate(spelt):
+            start, middle, end = _halves(phone)
+            contexts[start:end] = *around[place : place + 2 * REACH + 1], 1
+            contexts[start:middle, -1] = 0
+    return contexts
+
+
+def _halves(phone: dict) -> list[int]:
+    return [max(round(t), 0) for t in (phone["start"], (phone["start"] + phone["end"]) / 2, phone["end"])]
 
 
 def state_codes(recipe: Recipe, config: TokenizerConfig, pools: Sequence[Pool]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """A recipe: the model to start from, the data, and the stages to run. docs/training.md describes each key."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,13 +9,19 @@ import yaml
 from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from paratok.augmentation.codecs import CODECS, has_amr
 from paratok.errors import InputError
-from paratok.training.codecs import CODECS, has_amr
 
 RECIPES = Path(__file__).parent / "recipes"
-METHOD_LOSSES = {
-    "pint": {"sdtw", "word", "ce", "id", "marg", "orth", "phone_ctc", "phone_state", "neighbours", "agreement"},
-    "wav2tok2": {"contrastive", "commitment", "ctc", "pair", "phone_state"},
+# The losses and the keys that only one method has. The other refuses any but their defaults.
+OWN_KEYS = {
+    "pint": {
+        *"sdtw word ce id marg orth phone_ctc neighbours context agreement".split(),
+        *"encoder revision layers taps context_layers context_width transition_penalty frozen_layers".split(),
+        *"batch_seconds group_size projection_seconds cache_precision decoder_width".split(),
+        *"teacher_decay sdtw_gamma jaccard_threshold feature_dropout masked_share".split(),
+    },
+    "wav2tok2": {*"contrastive commitment ctc pair mamba pairs cut_share spectral_strength codebook_decay".split()},
 }
 
 
@@ -59,7 +66,7 @@ class Augmentation:
 
 
 @dataclass
-class Corpus:
+class CorpusSettings:
     path: str = MISSING  # a prepared dataset
     weight: float = 1.0  # its share of the groups drawn
     subset: float = 1.0  # use only this share of its groups, which saves encoding the rest
@@ -73,7 +80,7 @@ class Corpus:
 @dataclass
 class Data:
     root: str = "data"
-    corpora: dict[str, Corpus] = field(default_factory=dict)
+    corpora: dict[str, CorpusSettings] = field(default_factory=dict)
     noise: str | None = None  # a prepared dataset, for augmentation and the noise group
     noise_weight: float = 0.02
     rooms: str | None = None  # a prepared dataset of impulse responses
@@ -107,6 +114,7 @@ class Losses:
     phone_ctc: float = 0.0
     phone_state: float = 0.0
     neighbours: float = 0.0
+    context: float = 0.0
     agreement: float = 0.0
     contrastive: float = 0.0
     commitment: float = 0.0
@@ -143,6 +151,7 @@ class Recipe:
     optimizer: str = "adamw"
     mixed_precision: str = "auto"
     accumulation: int = 1
+    workers: int | None = None  # processes that prepare batches; by default four beside a GPU, and none on a CPU
     gradient_checkpointing: bool = False
     max_gradient_norm: float = 5.0
     checkpoint_every: int = 500
@@ -169,7 +178,14 @@ def read_layers(name: str | Path, seen: tuple[Path, ...] = ()) -> list[DictConfi
 
 
 def load_recipe(name: str, overrides: list[str] | None = None) -> Recipe:
-    """`overrides` are like `stages.b.steps=100`. An unknown key or a value of the wrong type is an error."""
+    """`overrides` are like `stages.b.steps=100`. An unknown key or a value that cannot work is an error."""
+    for broken, message in rules(recipe := read_recipe(name, overrides)):
+        if broken:
+            raise InputError(f"{name}: {message}")
+    return recipe
+
+
+def read_recipe(name: str, overrides: list[str] | None = None) -> Recipe:
     for override in overrides or []:
         if "=" not in override:
             raise InputError(f"{override}: an override is KEY=VALUE, such as stages.b.steps=100")
@@ -182,10 +198,20 @@ def load_recipe(name: str, overrides: list[str] | None = None) -> Recipe:
         raise InputError(f"{name}: is not valid YAML: {' '.join(str(error).split())}") from error
     if recipe.mixed_precision == "False":  # what YAML makes of a bare `no`
         recipe.mixed_precision = "no"
-    for broken, message in rules(recipe):
-        if broken:
-            raise InputError(f"{name}: {message}")
+    if "hidden_size" in recipe.model.mamba:  # its name in the recipes of stored runs
+        recipe.model.mamba["d_model"] = recipe.model.mamba.pop("hidden_size")
     return recipe
+
+
+def changed_keys(settings: Any, prefix: str = "") -> Iterator[str]:
+    """Those that do not have their defaults, such as "data.pairs"."""
+    for key, value in vars(settings).items():
+        if key == "stages":
+            yield from (own for name, stage in value.items() for own in changed_keys(stage, f"stages.{name}."))
+        elif is_dataclass(value):
+            yield from changed_keys(value, f"{prefix}{key}.")
+        elif value != getattr(type(settings)(), key):
+            yield prefix + key
 
 
 def rules(recipe: Recipe) -> list[tuple[Any, str]]:
@@ -199,16 +225,16 @@ def rules(recipe: Recipe) -> list[tuple[Any, str]]:
         "data.max_seconds": data.max_seconds,
         "data.refresh_every": 1 if data.refresh_every is None else data.refresh_every,
     }
-    pint, used = (
-        recipe.method == "pint",
-        {key for stage in stages for key, value in vars(stage.losses).items() if value},
-    )
-    foreign = ", ".join(sorted(used - METHOD_LOSSES.get(recipe.method, used)))
+    pint = recipe.method == "pint"
+    foreign = [
+        key for key in changed_keys(recipe) if key.rpartition(".")[2] in OWN_KEYS["wav2tok2" if pint else "pint"]
+    ]
     codecs = data.augmentation.codecs
     copies = [data.copies, *(corpus.copies for corpus in data.corpora.values() if corpus.copies is not None)]
     return [
-        (recipe.method not in METHOD_LOSSES, f"method is {' or '.join(METHOD_LOSSES)}"),
-        (foreign, f"{recipe.method} has no loss {foreign}"),
+        (recipe.method not in OWN_KEYS, f"method is {' or '.join(OWN_KEYS)}"),
+        (foreign, f"{recipe.method} has no {', '.join(foreign)}"),
+        ((recipe.workers or 0) < 0, "workers must be 0 or more"),
         (min(copies) < pint, f"copies must be at least {int(pint)}"),
         (pint and not (model.encoder or model.checkpoint), "set model.encoder or model.checkpoint"),
         (not any(corpus.weight > 0 for corpus in data.corpora.values()), "data.corpora names no corpus to train on"),

@@ -18,13 +18,12 @@ from tqdm import tqdm
 
 from paratok.errors import InputError
 from paratok.inference.checkpoints import quietly, save_small
-from paratok.inference.projection import save_projection
-from paratok.processing.files import atomic_output
 from paratok.processing.processor import WaveformProcessor
-from paratok.training.recipe import Recipe, load_recipe
+from paratok.storage.outputs import atomic_output
+from paratok.training.recipe import Recipe, read_recipe
 
 FORMAT = 1
-FREE_TO_CHANGE = ("output", "checkpoint_every", "trackers", "gradient_checkpointing", "min_code_perplexity")
+FREE_TO_CHANGE = ("output", "workers", "checkpoint_every", "trackers", "gradient_checkpointing", "min_code_perplexity")
 
 
 class RunFolder:
@@ -60,7 +59,7 @@ class RunFolder:
         if not saved.exists() and any(not path.name.startswith(".") for path in self.path.glob("*")):
             raise InputError(f"{self.path}: is not empty, and holds no run; set another output")
         if saved.exists() and (self.state.exists() or any(self.path.glob("stage-*"))):
-            before, now = vars(load_recipe(str(saved))), vars(self.recipe)
+            before, now = vars(read_recipe(str(saved))), vars(self.recipe)
             if changed := [key for key in now if key not in FREE_TO_CHANGE and now[key] != before[key]]:
                 raise InputError(f"{self.path}: holds a run with another {', '.join(changed)}; set another output")
 
@@ -108,7 +107,6 @@ class RunFolder:
                 else:
                     with quietly():
                         model.save_pretrained(draft)
-                    save_projection(model, draft)
                 WaveformProcessor().save_pretrained(draft)
             self.say(f"saved {self.path / f'stage-{stage}'}")
 

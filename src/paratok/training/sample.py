@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from paratok.evaluation.acoustics import pause_frames
-from paratok.evaluation.kmeans import Sample, silent_codes
+from paratok.clustering.kmeans import Sample, silent_codes
+from paratok.clustering.pauses import pause_frames
 from paratok.training.groups import Pool
-from paratok.training.views import Request, Viewer
+from paratok.training.views import Request, ViewDataset
 
 FRAMES_A_CODE = 50
 
 
 @torch.no_grad()
-def draw_sample(model: Any, pools: Sequence[Pool], viewer: Viewer, seed: int) -> Sample:
+def draw_sample(model: Any, pools: Sequence[Pool], dataset: ViewDataset, seed: int) -> Sample:
     """Pauses are taken from the word times or, where there are none, from the loudness."""
     config, rng, weights = model.config, np.random.default_rng(seed), np.array([pool.weight for pool in pools])
     features: list[np.ndarray] = []
@@ -25,10 +25,10 @@ def draw_sample(model: Any, pools: Sequence[Pool], viewer: Viewer, seed: int) ->
         pool = pools[rng.choice(len(pools), p=weights / weights.sum())]
         group = pool.groups[rng.integers(len(pool.groups))]
         request = Request(pool, group[rng.integers(len(group))], 0)
-        audio = viewer.hear(request).audio
-        features.append(model(audio[None]).last_hidden_state[0].float().cpu().numpy())
-        view = viewer.view(request, audio, len(features[-1]), 1.0, 0.0)
-        pauses.append(view.pauses() if view.timed else pause_frames(audio.cpu().numpy(), config)[: view.frames])
+        audio = dataset.read(request).audio
+        features.append(model(audio[None].to(model.device)).last_hidden_state[0].float().cpu().numpy())
+        view = dataset.view(request, audio, len(features[-1]), 1.0, 0.0)
+        pauses.append(view.pauses() if view.timed else pause_frames(audio.numpy(), config.frame_rate)[: view.frames])
     zeros = model(torch.zeros(1, config.sampling_rate, device=model.device)).last_hidden_state[0]
     return Sample(np.concatenate(features), np.concatenate(pauses), zeros.float().cpu().numpy())
 

@@ -31,7 +31,7 @@ def from_checkpoint(start: Start, method: str) -> Any:
         raise InputError(f"model.checkpoint: {start.checkpoint} is a {config.model_type} model, not a {method} one")
     if start.codebook_size not in (None, config.codebook_size):
         config.codebook_size, config.code_states = start.codebook_size, None
-        model.head = nn.Linear(config.feature_width, config.codebook_size) if method == "pint" else Codebook(config)
+        model.head = nn.Linear(config.hidden_size, config.codebook_size) if method == "pint" else Codebook(config)
         model.head.reset_parameters()
     return model
 

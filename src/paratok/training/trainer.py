@@ -4,14 +4,18 @@ import json
 import math
 import os
 from collections import defaultdict
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.utils import broadcast
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.utils import broadcast, send_to_device
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from paratok.errors import InputError
@@ -21,6 +25,8 @@ from paratok.training.recipe import Recipe, Stage
 from paratok.training.run_folder import RunFolder
 
 LOG_EVERY = 50  # steps
+GPU_WORKERS = 4
+PATIENCE = timedelta(days=1)  # The other processes wait while the first one downloads and lists the data.
 
 
 class TrainingStopped(InputError):
@@ -31,9 +37,7 @@ class Method(nn.Module):
     """All of a method's state is in its weights and buffers, and all of its randomness comes from the trainer."""
 
     model: Any  # what the run is to produce
-
-    def batch(self, step: int, rng: np.random.Generator) -> Any:
-        raise NotImplementedError
+    batches: Callable[[int, np.random.Generator], Any]  # a step's collated batch, on the CPU; it may run in a worker
 
     def forward(self, batch: Any, stage: Stage) -> dict[str, Tensor]:
         """Losses by their names in the recipe. Other names are only logged. Some value must have a gradient."""
@@ -68,7 +72,10 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
         log_with=list(recipe.trackers) or None,
         project_dir=recipe.output,
         # A stage leaves some heads idle, and so does a batch without phones.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(find_unused_parameters=True),
+            InitProcessGroupKwargs(timeout=PATIENCE),
+        ],
     )
     if accelerator.num_processes != int(os.environ.get("WORLD_SIZE", 1)):
         raise InputError("the processes did not join into one run; on CPUs, set ACCELERATE_USE_CPU=true")
@@ -78,6 +85,21 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
 def learning_rate(stage: Stage, step: int) -> float:
     warming = min((step + 1) / max(stage.warmup * stage.steps, 1), 1)
     return stage.learning_rate * warming * (1 + math.cos(math.pi * step / stage.steps)) / 2
+
+
+@dataclass
+class SeededBatches(Dataset):
+    """A batch depends only on its step, so a resumed run draws what an unbroken one does, with any workers."""
+
+    batches: Callable[[int, np.random.Generator], Any]
+    seed: int
+    process: int
+
+    def __getitem__(self, key: tuple[int, int]) -> tuple[Any, int]:
+        """The batch of (step, part of an accumulated step), and a seed for the model's own randomness."""
+        rng = np.random.default_rng([self.seed, *key, self.process])
+        torch.manual_seed(seed := int(rng.integers(2**62)))
+        return self.batches(key[0], rng), seed + 1
 
 
 class Trainer:
@@ -108,9 +130,10 @@ class Trainer:
                 broadcast(tensor)
             self.optimizer.state.clear()
         steps = range(self.step - first, stage.steps)
+        batches = iter(self.loader(range(self.step, first + stage.steps)))
         hidden = None if self.accelerator.is_main_process else True  # None: unless on a terminal
         for step in (bar := tqdm(steps, desc=f"stage {name}", initial=steps.start, total=stage.steps, disable=hidden)):
-            self.update(stage, learning_rate(stage, step))
+            self.update(stage, learning_rate(stage, step), islice(batches, self.recipe.accumulation))
             self.step, last = self.step + 1, step + 1 == stage.steps
             if last or self.step % LOG_EVERY == 0:
                 bar.set_postfix(loss=f"{np.mean(self.recent['loss']):.3f}")
@@ -124,18 +147,25 @@ class Trainer:
             if last or self.step % self.recipe.checkpoint_every == 0:
                 self.folder.checkpoint(self.step, self.method, self.optimizer, self.accelerator.scaler)
 
-    def update(self, stage: Stage, rate: float) -> None:
+    def loader(self, steps: range) -> DataLoader:
+        recipe, on_cpu = self.recipe, self.accelerator.device.type == "cpu"
+        workers = GPU_WORKERS * (not on_cpu) if recipe.workers is None else recipe.workers
+        if recipe.method == "pint" and recipe.data.cache and not on_cpu:  # the GPU fills it, and a worker has none
+            workers = 0
+        dataset = SeededBatches(self.method.batches, recipe.seed, self.accelerator.process_index)
+        keys = list(product(steps, range(recipe.accumulation)))
+        return DataLoader(dataset, batch_size=None, sampler=keys, num_workers=workers, collate_fn=tuple)
+
+    def update(self, stage: Stage, rate: float, batches: Iterable[tuple[Any, int]]) -> None:
         """One step of the optimizer."""
         accelerator, weights = self.accelerator, vars(stage.losses)
         self.method.train()
         for group in self.optimizer.param_groups:
             group.update(lr=rate, weight_decay=0.0 if group is self.optimizer.param_groups[-1] else stage.weight_decay)
-        for part in range(self.recipe.accumulation):
-            rng = np.random.default_rng([self.recipe.seed, self.step, part, accelerator.process_index])
-            torch.manual_seed(int(rng.integers(2**62)))
-            batch = self.method.batch(self.step, rng)
+        for batch, seed in batches:
+            torch.manual_seed(seed)
             with accelerator.accumulate(self.parallel):
-                found = self.parallel(batch, stage)
+                found = self.parallel(send_to_device(batch, accelerator.device), stage)
                 loss = sum(weights.get(key, 0) * value for key, value in found.items())
                 self.record(found | {"loss": loss})
                 accelerator.backward(loss)

@@ -1,7 +1,6 @@
 """A view is one copy of an excerpt, clean or augmented, as the model hears it."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from paratok.processing.audio import read_audio
 from paratok.processing.waveform import normalize
 from paratok.training.augmentation import Augmenter, Distorted
-from paratok.training.cache import Entry, FeatureCache, compress, digest, expand
+from paratok.training.cache import Cached, FeatureCache, compress, digest, expand
 from paratok.training.groups import Excerpt, Pool, Timed
 from paratok.training.recipe import Data
 
@@ -48,22 +48,17 @@ class View:
         return mask
 
 
-class Viewer:
-    """Makes views. Each is a function of the audio, the excerpt, the copy's number and the settings alone."""
+class ViewDataset(Dataset):
+    """Each view is a function of the audio, the excerpt, the copy's number and the settings alone."""
 
-    def __init__(self, config: Any, augmenter: Augmenter, device: torch.device, seed: int) -> None:
-        self.config, self.augmenter, self.device = config, augmenter, device
+    def __init__(self, config: Any, augmenter: Augmenter, seed: int) -> None:
+        self.config, self.augmenter = config, augmenter
         sounds = *augmenter.noises, *augmenter.rooms, *augmenter.voices
         self.settings = digest(seed, augmenter.settings, [len(sound) for sound in sounds])
 
-    def __call__(self, requests: Sequence[Request]) -> list[View]:
-        views = []
-        for request in requests:
-            heard = self.hear(request)
-            views.append(
-                self.view(request, heard.audio, self.config.frame_count(len(heard.audio)), heard.scale, heard.shift)
-            )
-        return views
+    def __getitem__(self, request: Request) -> View:
+        copy = self.read(request)
+        return self.view(request, copy.audio, self.config.frame_count(len(copy.audio)), copy.scale, copy.shift)
 
     def key(self, request: Request) -> str:
         excerpt = request.excerpt
@@ -71,14 +66,14 @@ class Viewer:
         span = round(excerpt.start, 3), round(excerpt.end, 3)
         return digest(audio, span, request.copy and (request.copy, excerpt.alone, self.settings))
 
-    def hear(self, request: Request) -> Distorted:
+    def read(self, request: Request) -> Distorted:
         excerpt = request.excerpt
         samples = read_audio(request.pool.audio[excerpt.row]["audio"], start=excerpt.start, end=excerpt.end)
-        heard = Distorted(torch.from_numpy(samples).to(self.device))
+        copy = Distorted(torch.from_numpy(samples))
         if request.copy:
-            heard = self.augmenter(heard.audio, np.random.default_rng(int(self.key(request), 16)), excerpt.alone)
-        heard.audio = torch.from_numpy(normalize(heard.audio.cpu().numpy())).to(self.device)
-        return heard
+            copy = self.augmenter(copy.audio, np.random.default_rng(int(self.key(request), 16)), excerpt.alone)
+        copy.audio = torch.from_numpy(normalize(copy.audio.numpy()))
+        return copy
 
     def view(self, request: Request, inputs: Tensor, frames: int, scale: float, shift: float) -> View:
         excerpt, times = request.excerpt, request.pool.times[request.excerpt.row]
@@ -96,30 +91,26 @@ class Viewer:
         )
 
 
-class CachingViewer(Viewer):
+class EncodedViewDataset(ViewDataset):
     """Gives the output of the frozen layers in place of waveforms. `frozen` is a fast copy of the model."""
 
     dtype = torch.float32  # of the views
 
     def __init__(self, frozen: Any, depth: int, cache: FeatureCache | None, augmenter: Augmenter, seed: int) -> None:
-        super().__init__(frozen.config, augmenter, frozen.device, seed)
+        super().__init__(frozen.config, augmenter, seed)
         self.frozen, self.depth, self.cache = frozen, depth, cache
 
-    def __call__(self, requests: Sequence[Request]) -> list[View]:
-        entries = [
-            self.cache.fetch(self.key(r), partial(self.encode, r)) if self.cache else self.encode(r) for r in requests
-        ]
-        return [
-            self.view(request, expand(entry, self.device, self.dtype), len(entry["codes"]), *entry["timing"].tolist())
-            for request, entry in zip(requests, entries, strict=True)
-        ]
+    def __getitem__(self, request: Request) -> View:
+        encode = partial(self.encode, request)
+        cached = self.cache.fetch(self.key(request), encode) if self.cache else encode()
+        return self.view(request, expand(cached, self.dtype), len(cached["codes"]), *cached["timing"].tolist())
 
     @torch.no_grad()
-    def encode(self, request: Request) -> Entry:
+    def encode(self, request: Request) -> Cached:
         """One at a time, so that a resumed run rounds as an unbroken one does."""
-        heard = self.hear(request)
-        states = torch.cat(self.frozen.lower([heard.audio], self.depth), dim=1)
-        return compress(states) | {"timing": torch.tensor([heard.scale, heard.shift])}
+        copy = self.read(request)
+        (states,) = self.frozen.lower(*self.frozen.align(copy.audio[None].to(self.frozen.device)), self.depth)
+        return compress(states) | {"timing": torch.tensor([copy.scale, copy.shift])}
 
 
 def current_copies(pool: Pool, row: int, data: Data, step: int, rng: np.random.Generator) -> list[int]:

@@ -1,9 +1,8 @@
-"""Batches of groups. A batch depends only on its step, so a resumed run draws what an unbroken one does."""
+"""Drawing groups of views, and collating them with their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ import torch
 from torch import Tensor
 
 from paratok.training.groups import Group, Pool
-from paratok.training.phones import UNKNOWN, frame_neighbours, frame_states, phones_by_word
+from paratok.training.phones import UNKNOWN, frame_contexts, frame_neighbours, frame_states, phones_by_word
 from paratok.training.recipe import Data
-from paratok.training.views import Request, View, Viewer, current_copies
+from paratok.training.views import Request, View, ViewDataset, current_copies
 
 
 def draw_group(pool: Pool, group: Group, data: Data, step: int, rng: np.random.Generator) -> list[Request]:
@@ -52,87 +51,98 @@ class Words(NamedTuple):
     phones: Tensor  # (words, phone set): 1 for each phone that the word has
 
 
-@dataclass
-class Batch:
-    """Groups of views, each with its anchor first."""
+class Batch(NamedTuple):
+    """Groups of views, each with its anchor first. Labels are packed: those of all the views, end to end."""
 
-    groups: list[list[View]]
-
-    @classmethod
-    def make(cls, groups: list[list[Request]], viewer: Viewer) -> "Batch":
-        return cls([viewer(group) for group in groups])
-
-    @cached_property
-    def views(self) -> list[View]:
-        return [view for group in self.groups for view in group]
-
-    @cached_property
-    def lengths(self) -> list[int]:
-        return [view.frames for view in self.views]
+    inputs: list[Tensor]
+    lengths: list[int]  # frames
+    group_sizes: list[int]
+    states: Tensor
+    neighbours: Tensor
+    contexts: Tensor
+    pauses: Tensor
+    phones: dict[int, Tensor]  # by the view's number, where they are known; noise is known to have none
+    words: Words | None
+    same_frames: tuple[Tensor, Tensor]
 
     @property
-    def device(self) -> torch.device:
-        return self.views[0].inputs.device
+    def anchors(self) -> list[int]:
+        return list(accumulate(self.group_sizes[:-1], initial=0))
 
     def by_group(self, packed: Tensor) -> list[list[Tensor]]:
         parts = iter(packed.split(self.lengths))
-        return [[next(parts) for _ in group] for group in self.groups]
+        return [list(islice(parts, size)) for size in self.group_sizes]
 
-    def phone_ids(self, ids: dict[str, int]) -> dict[int, Tensor]:
-        """The phones of each view that has them, by the view's number. Noise is known to have none."""
-        return {
-            number: torch.tensor([ids[phone["phone"]] for phone in view.phones], dtype=torch.long, device=self.device)
-            for number, view in enumerate(self.views)
-            if view.timed
-        }
 
-    def states(self, codes: dict[str, int]) -> Tensor:
-        known = (
-            frame_states(view.words, view.phones, view.frames, codes) if view.timed else np.full(view.frames, UNKNOWN)
-            for view in self.views
-        )
-        return torch.from_numpy(np.concatenate(list(known))).to(self.device)
+@dataclass
+class Batches:
+    dataset: ViewDataset
+    pools: Sequence[Pool]
+    data: Data
+    phone_ids: dict[str, int]
+    state_codes: dict[str, int]
 
-    def neighbours(self, ids: dict[str, int]) -> Tensor:
-        known = [frame_neighbours(view.words, view.phones, view.frames, ids) for view in self.views]
-        return torch.from_numpy(np.concatenate(known)).to(self.device)
+    def __call__(self, step: int, rng: np.random.Generator) -> Batch:
+        groups = [
+            [self.dataset[request] for request in group] for group in draw_groups(self.pools, self.data, step, rng)
+        ]
+        return collate(groups, self.phone_ids, self.state_codes)
 
-    def pauses(self) -> Tensor:
-        return torch.from_numpy(np.concatenate([view.pauses() for view in self.views])).to(self.device)
 
-    def words(self, ids: dict[str, int]) -> Words | None:
-        spans, places, sounds = [], [], []
-        numbers: dict[tuple[int, int, str], int] = {}
-        starts = accumulate(self.lengths, initial=0)
-        for number, group in enumerate(self.groups):
-            for view, start in zip(group, starts, strict=False):
-                for position, (word, phones) in enumerate(
-                    zip(view.words, phones_by_word(view.words, view.phones), strict=True)
-                ):
-                    if frames := range(start, start + view.frames)[view.span(word)]:
-                        spans.append(frames)
-                        places.append(numbers.setdefault((number, position, word["word"]), len(numbers)))
-                        sounds.append(np.bincount([ids[phone["phone"]] for phone in phones], minlength=len(ids) + 1))
-        if not spans:
-            return None
-        durations = np.array([len(span) for span in spans])
-        arrays = np.concatenate(spans), durations.cumsum() - durations, durations.astype(np.float32), np.array(places)
-        return Words(*(torch.from_numpy(a).to(self.device) for a in (*arrays, np.sign(sounds).astype(np.float32))))
+def collate(groups: list[list[View]], phone_ids: dict[str, int], state_codes: dict[str, int]) -> Batch:
+    views = [view for group in groups for view in group]
 
-    def same_frames(self) -> tuple[Tensor, Tensor]:
-        """Frames of the anchors' copies, packed as in the batch, and the same moments packed as in the anchors."""
-        ours, theirs = [np.zeros(0, int)], [np.zeros(0, int)]
-        starts, anchor_start = accumulate(self.lengths, initial=0), 0
-        for group in self.groups:
-            anchor = group[0]
-            for view, start in zip(group, starts, strict=False):
-                if view is not anchor and view.excerpt == anchor.excerpt:
-                    moments = (np.arange(view.frames) + 0.5 - view.shift) / view.scale
-                    places = np.floor(moments * anchor.scale + anchor.shift).astype(int)
-                    inside = np.flatnonzero((places >= 0) & (places < anchor.frames))
-                    ours.append(start + inside)
-                    theirs.append(anchor_start + places[inside])
-            anchor_start += anchor.frames
-        return torch.from_numpy(np.concatenate(ours)).to(self.device), torch.from_numpy(np.concatenate(theirs)).to(
-            self.device
-        )
+    def labels(label: Callable[..., np.ndarray], ids: dict[str, int]) -> Tensor:
+        known = ((view, label(view.words, view.phones, view.frames, ids)) for view in views)
+        return torch.from_numpy(np.concatenate([np.where(view.timed, own, UNKNOWN) for view, own in known]))
+
+    return Batch(
+        inputs=[view.inputs for view in views],
+        lengths=[view.frames for view in views],
+        group_sizes=list(map(len, groups)),
+        states=labels(frame_states, state_codes),
+        neighbours=labels(frame_neighbours, phone_ids),
+        contexts=labels(frame_contexts, phone_ids),
+        pauses=torch.from_numpy(np.concatenate([view.pauses() for view in views])),
+        phones={
+            n: torch.tensor([phone_ids[p["phone"]] for p in v.phones]).long() for n, v in enumerate(views) if v.timed
+        },
+        words=collate_words(groups, phone_ids),
+        same_frames=same_frames(groups),
+    )
+
+
+def collate_words(groups: list[list[View]], ids: dict[str, int]) -> Words | None:
+    spans, places, sounds, start = [], [], [], 0
+    numbers: dict[tuple[int, int, str], int] = {}
+    for number, view in ((number, view) for number, group in enumerate(groups) for view in group):
+        for position, (word, phones) in enumerate(
+            zip(view.words, phones_by_word(view.words, view.phones), strict=True)
+        ):
+            if frames := range(start, start + view.frames)[view.span(word)]:
+                spans.append(frames)
+                places.append(numbers.setdefault((number, position, word["word"]), len(numbers)))
+                sounds.append(np.bincount([ids[phone["phone"]] for phone in phones], minlength=len(ids) + 1))
+        start += view.frames
+    if not spans:
+        return None
+    durations = np.array([len(span) for span in spans])
+    arrays = np.concatenate(spans), durations.cumsum() - durations, durations.astype(np.float32), np.array(places)
+    return Words(*map(torch.from_numpy, (*arrays, np.sign(sounds).astype(np.float32))))
+
+
+def same_frames(groups: list[list[View]]) -> tuple[Tensor, Tensor]:
+    """Frames of the anchors' copies, packed as in the batch, and the same moments packed as in the anchors."""
+    ours, theirs, start, anchor_start = [np.zeros(0, int)], [np.zeros(0, int)], 0, 0
+    for anchor, *others in groups:
+        start += anchor.frames
+        for view in others:
+            if view.excerpt == anchor.excerpt:
+                moments = (np.arange(view.frames) + 0.5 - view.shift) / view.scale
+                places = np.floor(moments * anchor.scale + anchor.shift).astype(int)
+                inside = np.flatnonzero((places >= 0) & (places < anchor.frames))
+                ours.append(start + inside)
+                theirs.append(anchor_start + places[inside])
+            start += view.frames
+        anchor_start += anchor.frames
+    return torch.from_numpy(np.concatenate(ours)), torch.from_numpy(np.concatenate(theirs))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from paratok.kernels.ctc import blank_free_ctc
+from paratok.kernels.ctc import blank_free_ctc, ctc
 from paratok.kernels.soft_dtw import soft_dtw
 from paratok.training.pint.batches import Words
 
@@ -70,7 +70,7 @@ def phone_ctc_loss(logits: Sequence[Tensor], phones: Sequence[Tensor]) -> Tensor
     """Ordinary CTC to the phones, a phone, for the dec-CTC ablation. The blank is class 0."""
     frames, lengths = ([len(item) for item in items] for items in (logits, phones))
     padded = torch.nn.utils.rnn.pad_sequence(list(logits)).float().log_softmax(-1)
-    total = functional.ctc_loss(padded, torch.cat(list(phones)), frames, lengths, reduction="sum", zero_infinity=True)  # type: ignore[arg-type]
+    total = ctc(padded, torch.cat(list(phones)), frames, lengths, reduction="sum", zero_infinity=True)
     return total / max(sum(lengths), 1)
 
 

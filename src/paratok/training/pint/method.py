@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from paratok.evaluation.kmeans import Sample, fit_head
-from paratok.inference.projection import Projection
+from paratok.clustering.kmeans import Sample, fit_head
 from paratok.modeling.modeling_pint import PintModel
-from paratok.training.data import encoder_viewer, load_pools
+from paratok.projection import Projection
+from paratok.training.data import encoder_dataset, load_pools
 from paratok.training.phones import phone_set, phone_state_loss, state_codes
 from paratok.training.pint import losses
-from paratok.training.pint.batches import Batch, draw_groups
+from paratok.training.pint.batches import Batch, Batches
+from paratok.training.pint.contexts import ContextHead
 from paratok.training.pint.decoder import PhonemeDecoder
 from paratok.training.pint.student import Student, Teacher
 from paratok.training.pint.validation import token_metrics, validation_groups
@@ -28,23 +29,23 @@ class Pint(Method):
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         super().__init__()
         self.recipe, self.student = recipe, Student(start_model(recipe), recipe.model.frozen_layers)
-        self.config, self.viewer = self.model.config, encoder_viewer(recipe, self.model, device)
+        self.config, self.dataset = self.model.config, encoder_dataset(recipe, self.model, device)
         self.pools = load_pools(recipe.data, "train", recipe.seed)
         self.held_out = validation_groups(load_pools(recipe.data, "validation", recipe.seed) or self.pools, recipe.data)
         self.phone_ids = {phone: number for number, phone in enumerate(phone_set(self.pools), 1)}
-        self.decoder = PhonemeDecoder(self.config.feature_width, recipe.decoder_width, len(self.phone_ids))
-        self.phone_head = nn.Linear(self.config.feature_width, len(self.phone_ids) + 1)
+        self.decoder = PhonemeDecoder(self.config.hidden_size, recipe.decoder_width, len(self.phone_ids))
+        self.phone_head = nn.Linear(self.config.hidden_size, len(self.phone_ids) + 1)
         if any(stage.losses.neighbours for stage in recipe.stages.values()):
-            self.neighbour_head = nn.Linear(self.config.feature_width, 2 * (len(self.phone_ids) + 1))
+            self.neighbour_head = nn.Linear(self.config.hidden_size, 2 * (len(self.phone_ids) + 1))
+        if any(stage.losses.context for stage in recipe.stages.values()):
+            self.context_head = ContextHead(self.config.hidden_size, len(self.phone_ids))
         self.teacher = Teacher(self.student)
         self.state_codes = state_codes(recipe, self.config, self.pools)
+        self.batches = Batches(self.dataset, self.pools, recipe.data, self.phone_ids, self.state_codes)
 
     @property
     def model(self) -> PintModel:
         return self.student.model
-
-    def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        return Batch.make(draw_groups(self.pools, self.recipe.data, step, rng), self.viewer)
 
     def begin(self, stage: Stage) -> None:
         if stage.new_codebook:
@@ -53,40 +54,38 @@ class Pint(Method):
 
     def forward(self, batch: Batch, stage: Stage) -> dict[str, Tensor]:
         """Each loss that has a weight, and that the batch has the labels for."""
-        features, logits = self.student(batch.views, stage.feature_dropout, stage.masked_share)
+        features, logits = self.student(batch.inputs, stage.feature_dropout, stage.masked_share)
         # With this, a process whose batch lacks the labels for every loss still takes part in the step.
         wanted, found = stage.losses, {"feature_norm": features.norm(dim=1).mean()}
         if wanted.sdtw:
             found["sdtw"] = losses.sdtw_loss(batch.by_group(nn.functional.normalize(features)), stage.sdtw_gamma)
-        if wanted.word and (words := batch.words(self.phone_ids)):
-            found["word"] = losses.word_loss(features, words, stage.jaccard_threshold)
-        if (wanted.ce or wanted.phone_ctc) and (phones := batch.phone_ids(self.phone_ids)):
-            heard = [view for number, view in enumerate(features.split(batch.lengths)) if number in phones]
+        if wanted.word and batch.words:
+            found["word"] = losses.word_loss(features, batch.words, stage.jaccard_threshold)
+        if (wanted.ce or wanted.phone_ctc) and (phones := list(batch.phones.values())):
+            heard = [view for number, view in enumerate(features.split(batch.lengths)) if number in batch.phones]
             if wanted.ce:
-                found["ce"] = self.decoder(heard, list(phones.values()))
+                found["ce"] = self.decoder(heard, phones)
             if wanted.phone_ctc:
-                found["phone_ctc"] = losses.phone_ctc_loss(list(map(self.phone_head, heard)), list(phones.values()))
-        if wanted.phone_state:
-            found["phone_state"] = phone_state_loss(logits, batch.states(self.state_codes))
-        if wanted.neighbours:
-            guesses = self.neighbour_head(features).float().view(2 * len(features), -1)
-            found["neighbours"] = phone_state_loss(guesses, batch.neighbours(self.phone_ids).flatten())
+                found["phone_ctc"] = losses.phone_ctc_loss(list(map(self.phone_head, heard)), phones)
         if wanted.id or wanted.agreement:
-            found |= self.teacher_losses(batch, logits)
+            taught = self.teacher(self.student, [batch.inputs[anchor] for anchor in batch.anchors])
+            tokens = taught.argmax(1).split([batch.lengths[anchor] for anchor in batch.anchors])
+            runs = zip(map(torch.unique_consecutive, tokens), batch.group_sizes, strict=True)
+            targets, (ours, theirs) = [ids for ids, size in runs for _ in range(size)], batch.same_frames
+            found["id"], found["id_skipped"] = losses.id_loss(logits.split(batch.lengths), targets)
+            found["agreement"] = losses.agreement_loss(logits[ours], taught[theirs])
         if wanted.marg:  # over speech alone, or it would split silence into codes for rooms and noises
-            found["marg"] = losses.marginal_loss(logits[~batch.pauses()])
+            found["marg"] = losses.marginal_loss(logits[~batch.pauses])
         if wanted.orth:
             found["orth"] = losses.orthogonality_loss(self.model.head.weight)
+        if wanted.phone_state:
+            found["phone_state"] = phone_state_loss(logits, batch.states)
+        if wanted.neighbours:
+            guesses = self.neighbour_head(features).float().view(2 * len(features), -1)
+            found["neighbours"] = phone_state_loss(guesses, batch.neighbours.flatten())
+        if wanted.context:
+            found["context"] = self.context_head(features, batch.contexts, stage.temperature)
         return found
-
-    def teacher_losses(self, batch: Batch, logits: Tensor) -> dict[str, Tensor]:
-        anchors = [group[0] for group in batch.groups]
-        taught = self.teacher(self.student, anchors)
-        runs = [ids.unique_consecutive() for ids in taught.argmax(1).split([anchor.frames for anchor in anchors])]
-        targets = [target for target, group in zip(runs, batch.groups, strict=True) for _ in group]
-        identity, skipped = losses.id_loss(logits.split(batch.lengths), targets)
-        ours, theirs = batch.same_frames()
-        return {"id": identity, "id_skipped": skipped, "agreement": losses.agreement_loss(logits[ours], taught[theirs])}
 
     def after_step(self, stage: Stage) -> None:
         if stage.losses.id or stage.losses.agreement:
@@ -96,8 +95,8 @@ class Pint(Method):
     def validate(self, stage: Stage) -> dict[str, float]:
         if not trains_codes(stage):
             self.fit_codebook()
-        groups = [self.viewer(group) for group in self.held_out]
-        tokens = [[self.student([view])[1].argmax(1).cpu().numpy() for view in group] for group in groups]
+        groups = [[self.dataset[request] for request in group] for group in self.held_out]
+        tokens = [[self.encode([view.inputs])[1].argmax(1) for view in group] for group in groups]
         return token_metrics(groups, tokens, self.config.frame_rate)
 
     def finish(self, stage: Stage) -> None:
@@ -112,13 +111,17 @@ class Pint(Method):
         rng, wanted = np.random.default_rng(self.recipe.seed), self.recipe.data.projection_seconds
         features, ids, seconds = [], [], 0.0
         while seconds < wanted:
-            frames, logits = (tensor.cpu().numpy() for tensor in self.student(self.batch(0, rng).views))
+            frames, logits = self.encode(self.batches(0, rng).inputs)
             spoken = ~np.isin(logits.argmax(1), self.config.silence_ids or [])
             features.append(frames[spoken])
             ids.append(logits.argmax(1)[spoken])
             seconds += len(frames) / self.config.frame_rate
-        if sum(map(len, ids)) > 10 * self.config.feature_width:
-            self.model.projection = Projection.fit(np.concatenate(features), np.concatenate(ids))
+        if sum(map(len, ids)) > 10 * self.config.hidden_size:
+            self.model.projection = Projection.fit(np.concatenate(features), np.concatenate(ids)).serialize()
+
+    def encode(self, inputs: list[Tensor]) -> list[np.ndarray]:
+        """Packed features and logits."""
+        return [tensor.cpu().numpy() for tensor in self.student([own.to(self.model.device) for own in inputs])]
 
     def fit_codebook(self) -> None:
         """k-means on the features, written into the head that the optimizer already holds."""
@@ -128,7 +131,7 @@ class Pint(Method):
         self.model.head = head
 
     def sample(self) -> Sample:
-        return draw_sample(self.model, self.pools, self.viewer, self.recipe.seed)
+        return draw_sample(self.model, self.pools, self.dataset, self.recipe.seed)
 
 
 def trains_codes(stage: Stage) -> bool:

@@ -1,14 +1,16 @@
 """The model as training sees it: what is frozen, where its input enters, and its moving average."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.utils.rnn import pad_sequence
 
+from paratok.inference.batching import batches
 from paratok.modeling.modeling_pint import PintModel
-from paratok.training.views import View
 
 MASK_FRAMES = 5
 FRAME_UNIT = 128
@@ -55,25 +57,43 @@ class Student(nn.Module):
             part.eval()  # as it is when its output is cached
         return self
 
-    def forward(self, views: Sequence[View], dropout: float = 0.0, masked_share: float = 0.0) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: list[Tensor], dropout: float = 0.0, masked_share: float = 0.0) -> tuple[Tensor, Tensor]:
         """Packed features and logits, from waveforms or from the cached output of the frozen layers."""
-        inputs = [view.inputs for view in views]
-        lengths = [view.frames for view in views]
-        frames = sum(lengths)
-        if inputs[0].ndim == 1:
-            states = torch.cat(self.model.lower(inputs, self.depth), dim=1)
-        else:  # a blank recording rounds the frames up, since a CPU compiles its products anew for each number
-            lengths.append(FRAME_UNIT - frames % FRAME_UNIT)
-            states = torch.cat([*inputs, inputs[0].new_zeros(lengths[-1], inputs[0].shape[1])])
-        if not torch.is_autocast_enabled(states.device.type):
-            states = states.float()
-        if dropout or masked_share:
-            states = hide(states, dropout, masked_share)
-        taps = states.split(self.model.config.encoder_config.hidden_size, dim=1)
-        features = self.model.upper(list(taps), lengths, self.depth)
-        # The head learns from its own logits. Targets and validation come from the tokens that users get.
-        logits = self.model.head(features) if self.training else self.model.logits(features, lengths)
-        return features[:frames].float(), logits[:frames].float()
+        model, rows = self.model, dict[int, tuple[Tensor, Tensor]]()
+        for numbers, states, mask in self.blocks(inputs):
+            if not torch.is_autocast_enabled(states.device.type):
+                states = states.float()
+            if dropout or masked_share:
+                states = hide(states.flatten(0, 1), dropout, masked_share).view(states.shape)
+            features = model.upper(states, mask, self.depth)
+            # The head learns from its own logits. Targets and validation come from the tokens that users get.
+            logits = model.head(features) if self.training else model.logits(features, mask)
+            if len(numbers) == len(inputs) and len(mask) == 1:
+                return features[mask].float(), logits[mask].float()
+            rows |= {number: (features[row, mask[row]], logits[row, mask[row]]) for row, number in enumerate(numbers)}
+        features, logits = map(torch.cat, zip(*(rows[number] for number in range(len(inputs))), strict=True))
+        return features.float(), logits.float()
+
+    def blocks(self, inputs: list[Tensor]) -> Iterator[tuple[Sequence[int], Tensor, Tensor]]:
+        """The inputs' numbers, the frozen layers' output for them and its mask, with little padding in each block."""
+        config, is_cached = self.model.config, inputs[0].ndim == 2
+        if is_cached and self.depth == config.encoder_config.num_hidden_layers:
+            # Only convolutions are left, so all share a row with gaps. A CPU compiles its products for each length.
+            gaps = [config.context_kernel // 2 + 1] * len(inputs)
+            gaps[-1] += -(sum(gaps) + sum(map(len, inputs))) % FRAME_UNIT
+            parts = [
+                part for own, gap in zip(inputs, gaps, strict=True) for part in (own, own.new_zeros(gap, own.shape[1]))
+            ]
+            mask = (torch.arange(len(parts)) % 2 == 0).repeat_interleave(torch.tensor(list(map(len, parts))))
+            yield range(len(inputs)), torch.cat(parts)[None], mask[None].to(inputs[0].device)
+            return
+        for numbers in batches(list(map(len, inputs)), sys.maxsize):
+            padded = pad_sequence([inputs[number] for number in numbers], batch_first=True)
+            mask = pad_sequence([torch.ones(len(inputs[n]), dtype=torch.bool) for n in numbers], True).to(padded.device)
+            if not is_cached:
+                waveforms, samples, mask = self.model.align(padded, mask)
+                padded = self.model.lower(waveforms, samples, mask, self.depth)
+            yield numbers, padded, mask
 
 
 class Teacher(nn.Module):
@@ -90,9 +110,9 @@ class Teacher(nn.Module):
         torch._foreach_lerp_(list(self.weights), [student.get_parameter(name) for name in self.names], 1 - decay)
 
     @torch.no_grad()
-    def forward(self, student: Student, views: Sequence[View]) -> Tensor:
+    def forward(self, student: Student, inputs: list[Tensor]) -> Tensor:
         """Packed logits, without dropout."""
         mode = student.training
-        _, logits = functional_call(student.eval(), dict(zip(self.names, self.weights, strict=True)), (views,))
+        _, logits = functional_call(student.eval(), dict(zip(self.names, self.weights, strict=True)), (inputs,))
         student.train(mode)
         return logits

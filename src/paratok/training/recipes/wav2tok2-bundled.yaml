@@ -7,7 +7,7 @@ model:
     frame_stack: 2
     layer_stride: 2
     stem_channels: 48
-    hidden_size: 192
+    d_model: 192
     num_hidden_layers: 6
     expand: 2
     state_size: 32

@@ -3,7 +3,7 @@ base: wav2tok2-paper
 output: runs/wav2tok2-smoke
 model:
   codebook_size: 128
-  mamba: {hidden_size: 48, num_hidden_layers: 2, expand: 2, state_size: 16}
+  mamba: {d_model: 48, num_hidden_layers: 2, expand: 2, state_size: 16}
 data:
   root: .
   corpora:

@@ -11,21 +11,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from paratok.clustering.kmeans import Sample, fit_codebook
 from paratok.errors import InputError
-from paratok.evaluation.compression import code_perplexity
-from paratok.evaluation.invariance import jaccard
-from paratok.evaluation.kmeans import Sample, fit_codebook
+from paratok.evaluation.metrics.compression import code_perplexity
+from paratok.evaluation.metrics.invariance import jaccard
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
-from paratok.training.data import load_pools, spectra_viewer
-from paratok.training.phones import UNKNOWN, phone_state_loss, state_codes
+from paratok.training.data import load_pools, spectra_dataset
+from paratok.training.phones import phone_state_loss, state_codes
 from paratok.training.recipe import Recipe, Stage
 from paratok.training.sample import draw_sample, mark_silence
 from paratok.training.start import start_model
 from paratok.training.trainer import Method
 from paratok.training.wav2tok2 import losses
 from paratok.training.wav2tok2.codebook import CodeAverage
-from paratok.training.wav2tok2.pairs import Vocabulary, Window, WindowCutter, word_frames
-from paratok.training.wav2tok2.spectral import augment_spectra
+from paratok.training.wav2tok2.pairs import Cropper, PairBatch, PairBatches, Vocabulary
 
 
 class Wav2Tok2(Method):
@@ -34,7 +33,7 @@ class Wav2Tok2(Method):
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         super().__init__()
         self.recipe, self.data, self.model = recipe, recipe.data, start_model(recipe)
-        self.config, self.viewer = self.model.config, spectra_viewer(recipe, self.model, device)
+        self.config, self.dataset = self.model.config, spectra_dataset(recipe, self.model)
         self.size, self.pools = self.config.window_frames, load_pools(self.data, "train", recipe.seed)
         self.vocabulary = Vocabulary(self.pools, self.size / self.config.frame_rate)
         if len(self.vocabulary.words) < 2:
@@ -42,21 +41,10 @@ class Wav2Tok2(Method):
         held_out = Vocabulary(load_pools(self.data, "validation", recipe.seed), self.size / self.config.frame_rate)
         held_out = held_out if len(held_out.words) > 1 else self.vocabulary
         self.held_out = held_out.draw(self.data.validation_groups, np.random.default_rng(0))
-        self.cutter = WindowCutter(self.viewer, self.data, self.size, state_codes(recipe, self.config, self.pools))
+        self.cropper = Cropper(self.dataset, self.data, self.size, state_codes(recipe, self.config, self.pools))
+        self.batches = PairBatches(self.vocabulary, self.cropper, self.pools)
         self.average = CodeAverage(self.model.head.codes.detach())
         self.assigned: list[tuple[Tensor, Tensor]] = []  # features and their codes, since the last step
-
-    def batch(self, step: int, rng: np.random.Generator) -> list[Window]:
-        """The pairs, then any windows of noise."""
-        words = [self.cutter.word(use, step, rng) for use in self.vocabulary.draw(self.data.pairs, rng)]
-        count = round(self.data.noise_weight * len(words))
-        noises = [self.cutter.noise(pool, step, rng) for pool in self.pools if pool.noise for _ in range(count)]
-        windows = words + noises
-        if strength := self.data.spectral_strength:
-            clean, backgrounds = ([window.spectra for window in some] for some in (windows, noises))
-            changed = augment_spectra(clean, backgrounds, self.config.mel_bands, strength)
-            windows = [Window(new, old.states, old.word) for new, old in zip(changed, windows, strict=True)]
-        return windows
 
     @torch.no_grad()
     def begin(self, stage: Stage) -> None:
@@ -65,12 +53,11 @@ class Wav2Tok2(Method):
             self.model.head.codes.copy_(functional.normalize(torch.from_numpy(centroids), dim=1))
         self.average.reset(self.model.head.codes)
 
-    def forward(self, windows: list[Window], stage: Stage) -> dict[str, Tensor]:
-        wanted = stage.losses
-        everything = self.model.encode([window.spectra for window in windows]).flatten(0, 1).float()
-        features = everything[word_frames(windows, self.size)]
+    def forward(self, batch: PairBatch, stage: Stage) -> dict[str, Tensor]:
+        wanted, lengths, states = stage.losses, batch.lengths, batch.states
+        everything = self.model.encode(batch.spectra, batch.mask).flatten(0, 1).float()
+        features = everything[batch.word_frames]
         logits = self.model.head(features).float()
-        lengths = [window.word.stop - window.word.start for window in windows if window.word.stop]
         words = (torch.arange(len(lengths)) // 2).repeat_interleave(torch.tensor(lengths)).to(features.device)
         partners, tokens = losses.find_partners(features, lengths), logits.argmax(1)
         found = {"commitment": losses.commitment_loss(features, self.model.head.codes.detach()[tokens])}
@@ -84,8 +71,6 @@ class Wav2Tok2(Method):
         if wanted.pair:
             found["pair"] = losses.pair_loss(logits, partners)
         if wanted.phone_state:  # each code then follows the frames of its state, in the whole of each window
-            padded = [np.pad(w.states, (0, self.size - len(w.states)), constant_values=UNKNOWN) for w in windows]
-            states = torch.from_numpy(np.concatenate(padded)).long().to(features.device)
             found["phone_state"] = phone_state_loss(self.model.head(everything).float(), states)
             features, tokens = everything[states >= 0], states[states >= 0]
         self.assigned.append((features.detach(), tokens))
@@ -103,9 +88,10 @@ class Wav2Tok2(Method):
 
     @torch.no_grad()
     def validate(self, stage: Stage) -> dict[str, float]:
-        windows = [self.cutter.word(use, 0, np.random.default_rng(0), vary=False) for use in self.held_out]
-        ids = self.model.head(self.model.encode([window.spectra for window in windows])).argmax(-1).cpu().numpy()
-        words = [row[window.word] for row, window in zip(ids, windows, strict=True)]
+        crops = [self.cropper.word(use, 0, np.random.default_rng(0), vary=False) for use in self.held_out]
+        spectra, mask = (tensor.to(self.model.device) for tensor in PairBatch.collate(crops, self.size)[:2])
+        ids = self.model.head(self.model.encode(spectra, mask)).argmax(-1).cpu().numpy()
+        words = [row[crop.word] for row, crop in zip(ids, crops, strict=True)]
         pairs = list(zip(words[0::2], words[1::2], strict=True))
         return {
             "unigram_jaccard": float(np.mean([jaccard(a, b) for a, b in pairs])),
@@ -118,4 +104,4 @@ class Wav2Tok2(Method):
         mark_silence(self.model, self.sample())
 
     def sample(self) -> Sample:
-        return draw_sample(self.model, self.pools, self.viewer, self.recipe.seed)
+        return draw_sample(self.model, self.pools, self.dataset, self.recipe.seed)

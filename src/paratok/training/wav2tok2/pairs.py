@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from paratok.training.groups import Pool
 from paratok.training.phones import SILENCE, UNKNOWN, frame_states
 from paratok.training.recipe import Data
-from paratok.training.views import Request, Viewer, current_copies
-from paratok.training.wav2tok2.spectral import QUIET
+from paratok.training.views import Request, ViewDataset, current_copies
+from paratok.training.wav2tok2.spectral import QUIET, augment_spectra
 
 SHORTEST_WORD = 0.08  # seconds
 KEPT_VIEWS = 30_000  # in memory: about 2 GB of eight-second excerpts
@@ -29,7 +29,7 @@ class Use(NamedTuple):
 
 
 @dataclass
-class Window:
+class Crop:
     spectra: Tensor  # (frames, width)
     states: np.ndarray  # (frames,): the code of each frame's phone state, where there is one
     word: slice  # the word's frames
@@ -64,25 +64,30 @@ class Vocabulary:
         return drawn
 
 
-class WindowCutter:
-    def __init__(self, viewer: Viewer, data: Data, size: int, state_codes: dict[str, int]) -> None:
-        self.viewer, self.data, self.size, self.state_codes = viewer, data, size, state_codes
+class Cropper:
+    def __init__(self, dataset: ViewDataset, data: Data, size: int, state_codes: dict[str, int]) -> None:
+        self.dataset, self.data, self.size, self.state_codes = dataset, data, size, state_codes
         self.silence = state_codes.get(SILENCE, UNKNOWN)
-        self.whole = lru_cache(KEPT_VIEWS if data.refresh_every is None else 0)(self._whole)
+        self.kept: dict[Request, tuple[Tensor, np.ndarray, list[slice]]] = {}
 
-    def _whole(self, request: Request) -> tuple[Tensor, np.ndarray, list[slice]]:
+    def whole(self, request: Request) -> tuple[Tensor, np.ndarray, list[slice]]:
         """An excerpt's spectra, its states, and the frames of each of its words."""
-        (view,) = self.viewer([request])
+        if request in self.kept:
+            return self.kept[request]
+        view = self.dataset[request]
         states = np.full(view.frames, UNKNOWN)
         if self.state_codes and view.timed:
             states = frame_states(view.words, view.phones, view.frames, self.state_codes)
-        return view.inputs.half(), states.astype(np.int16), [view.span(word) for word in view.words]
+        whole = view.inputs.half(), states.astype(np.int16), [view.span(word) for word in view.words]
+        if self.data.refresh_every is None and len(self.kept) < KEPT_VIEWS:
+            self.kept[request] = whole
+        return whole
 
     def any_copy(self, request: Request, step: int, rng: np.random.Generator) -> Request:
         copies = current_copies(request.pool, request.excerpt.row, self.data, step, rng)
         return Request(request.pool, request.excerpt, copies[rng.integers(len(copies))])
 
-    def word(self, use: Use, step: int, rng: np.random.Generator, vary: bool = True) -> Window:
+    def word(self, use: Use, step: int, rng: np.random.Generator, vary: bool = True) -> Crop:
         """The word in the middle of its context. With `vary`, it may be cut out, alone, faster or slower."""
         spectra, states, words = self.whole(self.any_copy(use.request, step, rng) if vary else use.request)
         start = min(words[use.position].start, len(spectra) - 1)
@@ -100,16 +105,52 @@ class WindowCutter:
         sources, inside, heard = sources.clip(0, len(spectra) - 1)[kept], np.flatnonzero(inside[kept]), heard[kept]
         window = spectra[sources].float()
         window[~heard] = QUIET
-        return Window(window, np.where(heard, states[sources], self.silence), slice(inside[0], inside[-1] + 1))
+        return Crop(window, np.where(heard, states[sources], self.silence), slice(inside[0], inside[-1] + 1))
 
-    def noise(self, pool: Pool, step: int, rng: np.random.Generator) -> Window:
+    def noise(self, pool: Pool, step: int, rng: np.random.Generator) -> Crop:
         (excerpts,) = pool.groups
         request = Request(pool, excerpts[rng.integers(len(excerpts))], 0)
         spectra, states, _ = self.whole(self.any_copy(request, step, rng))
         start = int(rng.integers(max(len(spectra) - self.size, 0) + 1))
-        return Window(spectra[start : start + self.size].float(), states[start : start + self.size], slice(0))
+        return Crop(spectra[start : start + self.size].float(), states[start : start + self.size], slice(0))
 
 
-def word_frames(windows: Sequence[Window], size: int) -> Tensor:
-    """Where the words' frames lie, once the windows are padded to `size` and laid end to end."""
-    return torch.cat([number * size + torch.arange(size)[window.word] for number, window in enumerate(windows)])
+class PairBatch(NamedTuple):
+    """The pairs, one word after another, then any crops of noise."""
+
+    spectra: Tensor  # (crops, size, width)
+    mask: Tensor  # (crops, size)
+    states: Tensor  # (crops * size,)
+    word_frames: Tensor  # the words' places among all those frames
+    lengths: list[int]  # of the words
+
+    @classmethod
+    def collate(cls, crops: Sequence[Crop], size: int) -> "PairBatch":
+        frames = torch.tensor([len(crop.spectra) for crop in crops])
+        states = [np.pad(crop.states, (0, size - len(crop.states)), constant_values=UNKNOWN) for crop in crops]
+        return cls(
+            torch.stack([pad(crop.spectra, (0, 0, 0, size - len(crop.spectra))) for crop in crops]),
+            torch.arange(size) < frames[:, None],
+            torch.from_numpy(np.concatenate(states)).long(),
+            torch.cat([number * size + torch.arange(size)[crop.word] for number, crop in enumerate(crops)]),
+            [crop.word.stop - crop.word.start for crop in crops if crop.word.stop],
+        )
+
+
+@dataclass
+class PairBatches:
+    vocabulary: Vocabulary
+    cropper: Cropper
+    pools: Sequence[Pool]
+
+    def __call__(self, step: int, rng: np.random.Generator) -> PairBatch:
+        cropper, data = self.cropper, self.cropper.data
+        words = [cropper.word(use, step, rng) for use in self.vocabulary.draw(data.pairs, rng)]
+        count = round(data.noise_weight * len(words))
+        noises = [cropper.noise(pool, step, rng) for pool in self.pools if pool.noise for _ in range(count)]
+        crops = words + noises
+        if strength := data.spectral_strength:
+            clean, backgrounds = ([crop.spectra for crop in some] for some in (crops, noises))
+            changed = augment_spectra(clean, backgrounds, cropper.dataset.config.mel_bands, strength)
+            crops = [Crop(new, old.states, old.word) for new, old in zip(changed, crops, strict=True)]
+        return PairBatch.collate(crops, cropper.size)

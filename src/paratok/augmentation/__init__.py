@@ -1,0 +1,1 @@
+"""Ways to change how speech sounds but not what it says."""

@@ -1,0 +1,1 @@
+"""Codes from k-means, and which of them mean silence."""

@@ -1,0 +1,85 @@
+"""What search and evaluation ask of a tokenizer, ours or anyone's. Nothing here needs torch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def run_lengths(ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """[7, 7, 2, 7] -> ([7, 2, 7], [2, 1, 1])."""
+    ids = np.asarray(ids)
+    starts = np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1))
+    return ids[starts], np.diff(starts, append=len(ids))
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Tokens with their repeats merged."""
+
+    ids: np.ndarray
+    durations: np.ndarray  # frames
+    starts: np.ndarray  # seconds
+    ends: np.ndarray  # seconds
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """One id a frame. Frame `i` starts at `i / frame_rate` seconds."""
+
+    ids: np.ndarray
+    frame_rate: float
+    duration: float  # seconds of audio
+    features: np.ndarray | None = field(default=None, repr=False)  # (frames, width), if asked for
+    logits: np.ndarray | None = field(default=None, repr=False)  # (frames, codes), if asked for
+    sketch: np.ndarray | None = field(default=None, repr=False)  # the features as an index keeps them, if asked for
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def runs(self) -> Runs:
+        ids, durations = run_lengths(self.ids)
+        ends = durations.cumsum()
+        return Runs(ids, durations, (ends - durations) / self.frame_rate, ends / self.frame_rate)
+
+    def to_dict(self, dedup: bool = False) -> dict[str, float | list[int]]:
+        """Plain values, for JSON or a dataset row. With `dedup`: one token a run, and its duration in frames."""
+        columns = {"tokens": self.runs.ids, "durations": self.runs.durations} if dedup else {"tokens": self.ids}
+        lists = {name: column.tolist() for name, column in columns.items()}
+        return {"duration": self.duration, "frame_rate": self.frame_rate, **lists}
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What a tokenizer's ids mean. Typed queries need `code_states`, and gain from `code_vectors`."""
+
+    frame_rate: float
+    codebook_size: int
+    silence_ids: Sequence[int] = ()
+    fingerprint: str = ""  # changes whenever the tokens do
+    code_states: Sequence[str] = field(default=(), repr=False)  # each code's phone state, such as "AE any 1"
+    code_vectors: np.ndarray | None = field(default=None, repr=False)  # (codes, width); close for confusable codes
+
+
+def is_same_model(stored: str | None, current: str | None) -> bool:
+    """Compares fingerprints. One that an earlier release stored lacks any suffix."""
+    return stored in (current, current and current.partition("-")[0])
+
+
+class SpeechTokenizer(Protocol):
+    """One that has features may also have a `projection`, with which search ranks on them too."""
+
+    @property
+    def description(self) -> Description: ...
+
+    def encode(
+        self, recordings: Iterable[np.ndarray], features: bool = False, logits: bool = False
+    ) -> Iterator[Tokens]:
+        """One result for each recording of 16 kHz mono. Features and logits stay None if the tokenizer has none."""

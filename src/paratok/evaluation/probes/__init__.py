@@ -1,0 +1,1 @@
+"""Measures that train a network on the tokens."""

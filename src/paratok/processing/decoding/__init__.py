@@ -1,0 +1,1 @@
+"""From a file's bytes to samples on the player's clock."""

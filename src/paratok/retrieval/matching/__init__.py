@@ -1,0 +1,1 @@
+"""From a pattern and the shards of an archive to scored matches."""
