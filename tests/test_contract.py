@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import groupby
 
 import numpy as np
@@ -24,3 +26,18 @@ def test_runs_have_times():
         "tokens": [7, 2, 7],
         "durations": [2, 1, 1],
     }
+
+
+def test_ranking_needs_neither_torch_nor_transformers():
+    script = """
+import sys
+sys.modules.update(torch=None, transformers=None)  # importing these now fails
+import numpy as np
+from paratok import Description
+from paratok.retrieval.queries.pattern import Pattern
+from paratok.retrieval.ranking import TokenArchive
+ids = np.random.default_rng(0).integers(50, size=500).repeat(3)
+archive = TokenArchive([ids], Description(frame_rate=25, codebook_size=50))
+print(archive.search(Pattern.from_logits(np.eye(50)[ids[300:330]]), 1, 0)[0].start)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script])) == 12

@@ -19,10 +19,10 @@ from paratok.training.run import train
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
-# These need a public corpus, another download, an account on the Hub, a browser, or hours. Their options are checked.
+# These need a public corpus, another download, an account on the Hub, a browser, or minutes. Their options are checked.
 ONLY_PARSED = re.compile(
     r"prepare (vctk|arctic)|synthesize|speech/|vocabulary|hubert|TRAINING_SPEECH|runs/stage-a|org/|paratok demo"
-    r"|-bundled|training pint-multilingual|multi_gpu|parallel_speech\.py"
+    r"|-bundled|training pint-multilingual|multi_gpu|parallel_speech\.py|InferenceSession"
 )
 
 

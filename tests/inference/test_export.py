@@ -49,11 +49,21 @@ def test_an_export_gives_the_same_tokens_without_paratok(exported, tokenizer, re
     assert list(map(json.loads, lines)) == [tokenizer(samples, 22050).ids.tolist()] * 2
 
 
+def test_a_model_that_is_saved_again_carries_its_code_and_projection(exported, tmp_path):
+    model = AutoModel.from_pretrained(exported)
+    model.projection = b"for search"
+    for part in model, AutoProcessor.from_pretrained(exported):
+        part.save_pretrained(tmp_path)
+    assert {file.name for file in tmp_path.glob("*.py")} == {file.name for file in exported.glob("*.py")}
+    assert AutoModel.from_pretrained(tmp_path).projection == b"for search"
+
+
 def test_each_remote_file_needs_only_transformers_and_its_siblings(exported):
     files = {file.stem: file for file in exported.glob("*.py")}
     assert len(files) >= 4
     for file in files.values():
         assert set(get_imports(file)) - sys.stdlib_module_names <= {"numpy", "torch", "transformers", "huggingface_hub"}
+        assert "torch.ops" not in file.read_text()
         assert set(get_relative_imports(file)) <= set(files)
 
 

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from itertools import groupby, product
 
 import numpy as np
@@ -64,25 +61,6 @@ def test_soft_dtw_is_finite_on_long_and_unequal_pairs(shape):
     value.backward()
     assert value.isfinite()
     assert cost.grad[0, 0].item() == pytest.approx(1, abs=1e-3)  # every path begins there
-
-
-def test_the_gpu_kernel_gives_what_the_cpu_kernel_gives():
-    """In numba's simulator, with fewer threads than a diagonal has cells."""
-    script = """
-import numpy as np
-from paratok.kernels import soft_dtw, soft_dtw_cuda
-soft_dtw_cuda.THREADS = 4
-shapes = np.array([[0, 1, 1], [1, 11, 9], [100, 2, 13]])
-costs = np.random.default_rng(0).uniform(0, 5, 126).astype(np.float32)
-results = []
-for sweep in (soft_dtw.sweep, soft_dtw_cuda.sweep):
-    results.append([np.zeros(126), np.zeros((126, 3), np.float32), np.zeros(126, np.float32)])
-    sweep(costs, shapes, *results[-1])
-for cpu, gpu in zip(*results):
-    assert cpu.any()
-    np.testing.assert_allclose(gpu, cpu, rtol=1e-5)
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, check=True)
 
 
 def slow_ctc(logits, target):

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import torch
+from transformers import Wav2Vec2FeatureExtractor
 
 from paratok.processing.audio import read_audio
 from paratok.processing.processor import WaveformProcessor
@@ -14,8 +16,19 @@ def test_a_batch_holds_what_the_audio_door_gives(voice):
         assert not values[~mask].any()
 
 
-def test_stereo_is_one_recording_and_needs_its_rate(voice):
-    assert WaveformProcessor()(np.stack([voice, voice]), 16000, "np")["input_values"].shape == (1, len(voice))
+@pytest.mark.parametrize("kind", [np.asarray, torch.tensor])
+def test_stacked_recordings_are_a_batch_as_in_transformers(voice, kind):
+    stacked = np.stack([voice, voice[::-1]])
+    theirs = Wav2Vec2FeatureExtractor()(stacked, sampling_rate=16000, return_tensors="np").input_values
+    np.testing.assert_allclose(WaveformProcessor()(kind(stacked), 16000, "np").input_values, theirs, atol=1e-3)
+
+
+def test_channels_are_mixed_only_where_they_cannot_be_a_batch(voice):
+    stereo = np.stack([voice, voice])
+    for audio in stereo.T, [stereo], stereo[None]:
+        assert WaveformProcessor()(audio, 16000, "np").input_values.shape == (1, len(voice))
+    with pytest.raises(ValueError, match="could be a batch"):
+        WaveformProcessor()(np.zeros((2, 6)), 16000)
     with pytest.raises(ValueError, match="sampling_rate"):
         WaveformProcessor()(voice)
 

@@ -25,6 +25,8 @@ def test_an_ablation_changes_only_what_it_names():
         ("data.cache=here", "frozen_layers"),
         ("accumulation=0", "accumulation"),
         ("seed", "KEY=VALUE"),
+        ("data.pairs=8", "pint has no data.pairs"),
+        ("stages.b.losses.pair=1", "pint has no stages.b.losses.pair"),
     ],
 )
 def test_a_wrong_override_is_named(override, message):

@@ -79,6 +79,11 @@ def test_wav2tok2_learns_and_resumes(wav2tok2_recipe, tmp_path, monkeypatch, mor
     torch.testing.assert_close(weights(resumed / "stage-two"), weights(unbroken / "stage-two"), atol=0, rtol=0)
 
 
+def test_workers_change_nothing(recipe, tmp_path):
+    runs = (run(recipe, f"workers={count}", f"output={tmp_path / str(count)}", "stages.b.steps=0") for count in (0, 1))
+    torch.testing.assert_close(*(weights(output / "stage-a") for output in runs), atol=1e-5, rtol=0)
+
+
 def test_a_corpus_without_times_trains_on_the_other_losses(recipe):
     output = run(recipe, "data.corpora.speech.path=untimed", "data.corpora.words.weight=0", "data.noise=null")
     assert {"sdtw", "id"} <= log(output)[-2].keys() and not {"word", "ce"} & log(output)[-2].keys()

@@ -11,8 +11,7 @@ from paratok.cli.options import Public, Push, TextEncoding
 from paratok.errors import InputError, printable
 
 if TYPE_CHECKING:
-    from paratok.corpora.preparation import Preparation
-    from paratok.corpora.preparation import Summary
+    from paratok.corpora.preparation import Preparation, Summary
 
 app = typer.Typer()
 

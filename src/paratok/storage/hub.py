@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import HfApi
@@ -10,6 +11,10 @@ from paratok.errors import InputError
 
 # A dataset's list of problems stays behind, as it holds local paths.
 PUBLISHED = {"dataset": ["README.md", "data/*", "script/*"], "model": None}
+UNPAID = (
+    "the Hub wants a paid account for this. A Gradio Space on a CPU needs one, and paratok's app does not support the "
+    "free ZeroGPU hardware; `paratok demo` runs it on your own machine"
+)
 
 
 def reserve(repository: str, kind: str, public: bool = False) -> str:
@@ -47,4 +52,5 @@ def explained(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client lets through the errors of whichever HTTP library it is built on
-        raise InputError(f"{what}: {' '.join(str(error).split())}") from error
+        unpaid = getattr(getattr(error, "response", None), "status_code", None) == HTTPStatus.PAYMENT_REQUIRED
+        raise InputError(f"{what}: {UNPAID if unpaid else ' '.join(str(error).split())}") from error
