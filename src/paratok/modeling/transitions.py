@@ -34,6 +34,7 @@ def follow_transitions(logits: Tensor, mask: Tensor, weights: Tensor) -> Tensor:
         is_edge = ~functional.pad(mask, (step, -step))[..., None]  # where the frame before is none
         message = torch.ones_like(evidence)
         for _ in range(REACH):
-            message = (functional.normalize(evidence * message, 1, -1) @ matrix).roll(step, 1).masked_fill(is_edge, 1)
+            belief = evidence * message
+            message = (belief / belief.sum(-1, keepdim=True) @ matrix).roll(step, 1).masked_fill(is_edge, 1)
         total = total + message.log()
     return total.to(logits.dtype)
