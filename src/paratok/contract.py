@@ -1,6 +1,6 @@
 """What search and evaluation ask of a tokenizer, ours or anyone's. Nothing here needs torch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -58,7 +58,7 @@ class Tokens:
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """What a tokenizer's ids mean. Typed queries need `code_states`, and gain from `code_vectors`."""
+    """What a tokenizer's ids mean. Typed queries need `code_states`, and gain from the fields after it."""
 
     frame_rate: float
     codebook_size: int
@@ -66,6 +66,9 @@ class Description:
     fingerprint: str = ""  # changes whenever the tokens do
     code_states: Sequence[str] = field(default=(), repr=False)  # each code's phone state, such as "AE any 1"
     code_vectors: np.ndarray | None = field(default=None, repr=False)  # (codes, width); close for confusable codes
+    expected_features: Callable[[Sequence[str]], np.ndarray] | None = field(
+        default=None, repr=False
+    )  # of a word's phones
 
 
 def is_same_model(stored: str | None, current: str | None) -> bool:

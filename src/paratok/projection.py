@@ -1,6 +1,6 @@
 """The few directions of a model's features that tell words apart. An index keeps only their signs: the sketch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -20,6 +20,9 @@ class Projection:
     mean: np.ndarray  # (width,)
     matrix: np.ndarray  # (width, BITS)
     token_weight: float  # in a match's similarity; the sketch has the rest
+    contexts: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # if the context loss made it: see `expected_features`
 
     @classmethod
     def fit(cls, features: np.ndarray, ids: np.ndarray) -> "Projection":
@@ -68,16 +71,21 @@ class Projection:
         return replace(tokens, features=None, logits=None, sketch=sketch)
 
     def serialize(self) -> bytes:
-        return save({name: np.asarray(value) for name, value in vars(self).items()})
+        arrays = {"mean": self.mean, "matrix": self.matrix, "token_weight": self.token_weight, **self.contexts}
+        return save({name: np.asarray(value, order="C") for name, value in arrays.items()})
 
     @classmethod
     def parse(cls, serialized: bytes) -> "Projection":
         arrays = load(serialized)
-        return cls(arrays["mean"], arrays["matrix"], arrays["token_weight"].item())
+        return cls(arrays.pop("mean"), arrays.pop("matrix"), arrays.pop("token_weight").item(), arrays)
 
 
 def projection_of(tokenizer: SpeechTokenizer) -> Projection | None:
     return getattr(tokenizer, "projection", None)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
 def pack_signs(projected: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def corpus(examples, tmp_path_factory):
 def recipe(corpus, tiny_model, tmp_path):
     """The file of a recipe that uses every loss, on a tiny model."""
     first = {"sdtw": 0.5, "word": 2, "ce": 10, "phone_ctc": 1}
-    second = first | {"id": 0.6, "marg": 0.3, "orth": 0.3, "agreement": 1}
+    second = first | {"id": 0.6, "marg": 0.3, "orth": 0.3, "agreement": 1, "context": 1}
     settings = {
         "output": str(tmp_path / "run"),
         "model": {"checkpoint": str(tiny_model), "frozen_layers": 1},

@@ -8,11 +8,12 @@ import io
 import math
 
 import numpy as np
+import torch
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
-from paratok.clustering.pauses import power_spectrum
 from paratok.contract import Tokens
+from paratok.modeling.spectrogram import power_spectra
 from paratok.processing.audio import write_wav
 from paratok.processing.clock import to_clock
 
@@ -35,8 +36,8 @@ def spectrogram(samples: np.ndarray) -> str:
     """0 to 8 kHz, with the usual pre-emphasis, which shows the higher formants."""
     hop = max(HOP, math.ceil(len(samples) / COLUMNS))
     # Frames start at their sample: the padding centres them on it.
-    emphasised = np.pad(samples[1:] - 0.95 * samples[:-1], (200, 0))[: len(samples)]
-    decibels = 10 * np.log10(power_spectrum(emphasised, hop).numpy().T[::-1] + 1e-20)
+    emphasised = np.pad(samples[1:] - 0.95 * samples[:-1], 200)
+    decibels = 10 * np.log10(power_spectra(torch.from_numpy(emphasised), hop=hop).numpy().T[::-1] + 1e-20)
     level = (decibels - max(decibels.max(), -100)) / RANGE_DB + 1
     pixels = np.dstack([np.interp(level, np.linspace(0, 1, len(RAMP)), channel) for channel in RAMP.T])
     Image.fromarray(pixels.astype(np.uint8)).save(file := io.BytesIO(), "webp", method=0, quality=85)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakSet
 
@@ -16,6 +16,7 @@ from paratok.errors import AudioError, InputError
 from paratok.inference.batching import or_raise, tokenize
 from paratok.inference.checkpoints import fingerprint, load_model
 from paratok.inference.precision import optimize
+from paratok.phonetics.contexts import expected_features
 from paratok.processing.audio import SAMPLING_RATE, Source, is_encoded
 from paratok.processing.waveform import is_batch
 from paratok.projection import STRONG_TOKEN_WEIGHT, TOKEN_WEIGHT, Projection
@@ -53,7 +54,12 @@ class Tokenizer:
     def description(self) -> Description:
         config, weights = self.config, next(self.model.head.parameters()).float().numpy(force=True)
         states, vectors = config.code_states or config.code_phones or (), weights - weights.mean(0)
-        return Description(self.frame_rate, self.codebook_size, config.silence_ids, self.fingerprint, states, vectors)
+        expected = (
+            partial(expected_features, self.projection) if self.model.projection and self.projection.contexts else None
+        )
+        return Description(
+            self.frame_rate, self.codebook_size, config.silence_ids, self.fingerprint, states, vectors, expected
+        )
 
     @cached_property
     def projection(self) -> Projection:

@@ -12,12 +12,17 @@ from .configuration_tokenizer import MEL_HOP, MEL_WINDOW, SAMPLING_RATE
 POWER_FLOOR = 1e-4  # about 60 dB under speech of unit variance
 
 
-def mel_power(waveforms: Tensor, bands: int, fft_size: int = 512) -> Tensor:
-    """(..., samples) -> (..., 10 ms steps, bands), in float32."""
+def power_spectra(waveforms: Tensor, fft_size: int = MEL_WINDOW, hop: int = MEL_HOP) -> Tensor:
+    """(..., samples) -> (..., steps, bins), in float32."""
     window = torch.hann_window(MEL_WINDOW, dtype=torch.float32, device=waveforms.device)
-    spectra = torch.view_as_real(torch.fft.rfft(waveforms.unfold(-1, MEL_WINDOW, MEL_HOP) * window, fft_size))
+    spectra = torch.view_as_real(torch.fft.rfft(waveforms.unfold(-1, MEL_WINDOW, hop) * window, fft_size))
+    return spectra[..., 0].square() + spectra[..., 1].square()
+
+
+def mel_power(waveforms: Tensor, bands: int, fft_size: int = 512) -> Tensor:
+    """(..., samples) -> (..., 10 ms steps, bands)"""
     filters = mel_filters(bands, fft_size).to(waveforms.device).view(fft_size // 2 + 1, bands)  # sizes for a compiler
-    return (spectra[..., 0].square() + spectra[..., 1].square()) @ filters
+    return power_spectra(waveforms, fft_size) @ filters
 
 
 @torch.compiler.assume_constant_result

@@ -14,12 +14,12 @@ from torch.nn.functional import cross_entropy
 
 from paratok.errors import InputError
 from paratok.modeling.configuration_tokenizer import TokenizerConfig
+from paratok.phonetics.contexts import REACH, word_contexts
 from paratok.phonetics.states import PLACES, SILENCE
 from paratok.training.groups import Pool, Timed
 from paratok.training.recipe import Recipe
 
 UNKNOWN = -1
-REACH = 2  # phones on each side that make up a frame's context
 SAMPLED_ROWS = 3000  # a corpus, for the statistics
 
 
@@ -92,17 +92,12 @@ def frame_neighbours(words: Timed, phones: Timed, frames: int, ids: dict[str, in
 
 
 def frame_contexts(words: Timed, phones: Timed, frames: int, ids: dict[str, int]) -> np.ndarray:
-    """(frames, 2 REACH + 2): the ids of the phones around each frame's own in its word, then which half of it this is.
-
-    Past the word's edge the id is 0, and so is everything in a pause.
-    """
+    """Each frame's row of `word_contexts`, or zeros in a pause."""
     contexts = np.zeros((frames, 2 * REACH + 2), int)
     for spelt in phones_by_word(words, phones) if words else [phones]:
-        around = [*[0] * REACH, *(ids[phone["phone"]] for phone in spelt), *[0] * REACH]
-        for place, phone in enumerate(spelt):
+        for phone, (first, second) in zip(spelt, word_contexts([ids[p["phone"]] for p in spelt]), strict=True):
             start, middle, end = _halves(phone)
-            contexts[start:end] = *around[place : place + 2 * REACH + 1], 1
-            contexts[start:middle, -1] = 0
+            contexts[start:middle], contexts[middle:end] = first, second
     return contexts
 
 

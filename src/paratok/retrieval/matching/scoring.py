@@ -7,13 +7,13 @@ import numba
 import numpy as np
 
 from paratok.contract import Description
-from paratok.projection import Projection, sketch_step
+from paratok.projection import Projection, sketch_step, unit
 from paratok.retrieval.matching.align import Aligner
 from paratok.retrieval.matching.background import Background
 from paratok.retrieval.matching.calibration import Chance, Sizes, calibrate
 from paratok.retrieval.matching.shard import Shard
 from paratok.retrieval.matching.sketches import Matcher, signs
-from paratok.retrieval.queries.pattern import LONGEST_GAP, Pattern, unit, warp
+from paratok.retrieval.queries.pattern import LONGEST_GAP, Pattern, warp
 
 Found: TypeAlias = tuple[int, int, int, float]  # a recording's number, the first and past-the-last frames, the score
 

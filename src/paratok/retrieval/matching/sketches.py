@@ -3,8 +3,9 @@
 import numba
 import numpy as np
 
+from paratok.projection import unit
 from paratok.retrieval.matching.shard import Shard
-from paratok.retrieval.queries.pattern import LONGEST_GAP, unit
+from paratok.retrieval.queries.pattern import LONGEST_GAP
 
 # What it costs, in cosines, for one row of the sketch to take up 0 to 5 frames of the query.
 TEMPO_COSTS = 0.3, 0.05, 0.0, 0.05, 0.15, 0.3

@@ -8,6 +8,7 @@ import numpy as np
 
 from paratok.contract import Tokens, run_lengths
 from paratok.kernels.dtw import dtw_path
+from paratok.projection import unit
 
 COST_IN_NATS = 9.0  # About how far the median code's log-posterior lies below the best.
 PSEUDO_COUNT = 10  # For each code, so that a tiny archive's counts change little.
@@ -115,10 +116,6 @@ def _spread(frames: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """That many evenly spread frames from each run."""
     runs = zip(frames.cumsum() - frames, frames, steps, strict=True)
     return np.concatenate([start + (2 * np.arange(count) + 1) * length // (2 * count) for start, length, count in runs])
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
 def warp(example: np.ndarray, anchor: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from paratok.errors import InputError, printable
 from paratok.phonetics import english, languages
 from paratok.phonetics.states import word_states
 from paratok.phonetics.text import normalise
-from paratok.retrieval.queries.pattern import Pattern, code_costs, unit
+from paratok.projection import unit
+from paratok.retrieval.queries.pattern import Pattern, code_costs
 
 LONGEST_TEXT = 500  # characters
 VARIANTS = 4  # pronunciations of a phrase that are averaged
@@ -54,16 +55,20 @@ def encode_text(description: Description, text: Text) -> Pattern:
     try:
         if not names:
             raise InputError("this model's codes are not known as phones, so it needs a spoken example")
-        variants = [[state for word in words for state in word_states(names, word)] for words in text.pronunciations()]
+        pronunciations = text.pronunciations()
+        variants = [[state for word in words for state in word_states(names, word)] for words in pronunciations]
         if not all(variants):
             raise InputError("has nothing to pronounce")
     except InputError as error:
         raise InputError(f"{printable(text.text[:60])}: {error}") from error
     frames = PHONE_SECONDS * description.frame_rate
     patterns = []
-    for states in variants:
+    for words, states in zip(pronunciations, variants, strict=True):
         lengths = [max(round(frames / (2 if names[codes[0]][-1].isdigit() else 1.3)), 1) for codes in states]
-        patterns.append(Pattern(code_costs(_likeness(description, states)), np.array(lengths), kind="typed"))
+        features = None
+        if description.expected_features:
+            features = np.concatenate([*map(description.expected_features, words)]).repeat(round(frames / 2), axis=0)
+        patterns.append(Pattern(code_costs(_likeness(description, states)), np.array(lengths), features, "typed"))
     return Pattern.average(patterns)
 
 

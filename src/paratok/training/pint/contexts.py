@@ -1,17 +1,19 @@
 """Ours: a projection of the features for search, learned so that a frame lies near its phone in its word."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from paratok.projection import BITS
-from paratok.training.phones import REACH
+from paratok.phonetics.contexts import REACH
+from paratok.projection import BITS, Projection
 
 WIDTH = 256
+TOKEN_WEIGHT = 0.25  # in search
 
 
 class ContextHead(nn.Module):
-    """Frames and their contexts (see `frame_contexts`) are embedded in one space."""
+    """Frames and their contexts (see `word_contexts`) are embedded in one space."""
 
     def __init__(self, feature_width: int, phones: int) -> None:
         super().__init__()
@@ -31,6 +33,21 @@ class ContextHead(nn.Module):
         cosines = functional.normalize(self.project(features[known])) @ self.embed(choices).T
         total = functional.cross_entropy(cosines.float() / temperature, own[: len(cosines)], reduction="sum")
         return total / max(len(cosines), 1)
+
+    @torch.no_grad()
+    def projection(self, phones: list[str], features: np.ndarray) -> Projection:
+        """`features` are a sample, which shows how long a typed word's should be to weigh as much as a spoken one's."""
+        arrays = {name: weight.float().cpu().numpy() for name, weight in self.state_dict().items()}
+        matrix, bias = arrays["project.weight"].T, arrays["project.bias"]
+        inverse = np.linalg.pinv(matrix)
+        contexts = {
+            "phones": np.frombuffer(" ".join(phones).encode(), np.uint8),
+            "places": arrays["places"].reshape(-1, self.phones + 1, WIDTH).astype(np.float16),
+            "weight": arrays["mix.1.weight"],
+            "bias": arrays["mix.1.bias"],
+            "inverse": inverse * np.linalg.norm(features @ matrix + bias, axis=1).mean(),
+        }
+        return Projection(-bias @ inverse, matrix, TOKEN_WEIGHT, contexts)
 
 
 def near_misses(contexts: Tensor, phones: int) -> Tensor:

@@ -102,8 +102,11 @@ class Pint(Method):
     def finish(self, stage: Stage) -> None:
         if stage.losses.phone_state:  # k-means in an earlier stage has cleared them
             self.config.code_states = list(self.state_codes)
-        mark_silence(self.model, self.sample())
-        self.fit_projection()
+        mark_silence(self.model, sample := self.sample())
+        if stage.losses.context:
+            self.model.projection = self.context_head.projection(list(self.phone_ids), sample.features).serialize()
+        else:
+            self.fit_projection()
 
     @torch.no_grad()
     def fit_projection(self) -> None:
