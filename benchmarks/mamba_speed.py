@@ -41,11 +41,11 @@ def main():
     if cpu_has_bfloat16():
         sides["transformers bfloat16, chunks of 32"] = encoder(32).bfloat16()
         sides["paratok bfloat16"] = encoder().bfloat16()
-    windows, rates = list(torch.randn(WINDOWS, FRAMES, 96)), dict.fromkeys(sides, 0.0)
+    windows, rates = torch.randn(WINDOWS, FRAMES, 96), dict.fromkeys(sides, 0.0)
     for _ in range(4):
         for name, model in sides.items():
             start = time.perf_counter()
-            model.encode(windows)
+            model.encode(windows, torch.ones(WINDOWS, FRAMES, dtype=torch.bool))
             rates[name] = max(rates[name], WINDOWS / (time.perf_counter() - start))
     stock = max(rate for name, rate in rates.items() if name.startswith("transformers float32"))
     print(f"{torch.get_num_threads()} threads")

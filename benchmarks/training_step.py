@@ -20,5 +20,6 @@ if __name__ == "__main__":
     for name, stage in recipe.stages.items():
         if stage.steps:
             method.eval().begin(stage)
-            seconds = min(timeit.repeat(partial(trainer.update, stage, 0.0), number=1, repeat=4))
+            step = partial(trainer.update, stage, 0.0, trainer.loader(range(1)))
+            seconds = min(timeit.repeat(step, number=1, repeat=4))
             print(f"| {sys.argv[1]}, stage {name} | {seconds:.2f} |")

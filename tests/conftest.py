@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import soundfile
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +20,12 @@ def examples():
     import paratok
 
     return Path(paratok.__file__).parent / "examples"
+
+
+@pytest.fixture(scope="session")
+def voice(examples):
+    """About three seconds of speech at 16 kHz, read without paratok."""
+    return soundfile.read(examples / "roof-john.flac", dtype="float32")[0]
 
 
 @pytest.fixture(scope="session")

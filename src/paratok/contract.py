@@ -66,9 +66,8 @@ class Description:
     fingerprint: str = ""  # changes whenever the tokens do
     code_states: Sequence[str] = field(default=(), repr=False)  # each code's phone state, such as "AE any 1"
     code_vectors: np.ndarray | None = field(default=None, repr=False)  # (codes, width); close for confusable codes
-    expected_features: Callable[[Sequence[str]], np.ndarray] | None = field(
-        default=None, repr=False
-    )  # of a word's phones
+    # From a word's phones to the features of each half of each.
+    expected_features: Callable[[Sequence[str]], np.ndarray] | None = field(default=None, repr=False)
 
 
 def is_same_model(stored: str | None, current: str | None) -> bool:

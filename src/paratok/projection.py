@@ -20,9 +20,7 @@ class Projection:
     mean: np.ndarray  # (width,)
     matrix: np.ndarray  # (width, BITS)
     token_weight: float  # in a match's similarity; the sketch has the rest
-    contexts: dict[str, np.ndarray] = field(
-        default_factory=dict
-    )  # if the context loss made it: see `expected_features`
+    contexts: dict[str, np.ndarray] = field(default_factory=dict)  # for `phonetics.contexts.expected_features`
 
     @classmethod
     def fit(cls, features: np.ndarray, ids: np.ndarray) -> "Projection":

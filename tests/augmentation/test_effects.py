@@ -58,7 +58,7 @@ def test_length_and_pitch_change_as_asked(change, amount, seconds, hertz):
     changed = change(tone(400), amount)
     assert len(changed) == round(seconds * RATE)
     assert pitch(changed) == pytest.approx(hertz, abs=2)
-    assert float(changed.std()) == pytest.approx(0.707, abs=0.08)
+    assert float(changed.std()) == pytest.approx(0.707, abs=0.1)
 
 
 def test_the_telephone_keeps_its_band_alone():

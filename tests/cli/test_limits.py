@@ -11,11 +11,12 @@ import soundfile
 
 import paratok
 from paratok.processing.audio import read_audio
-from paratok.processing.decoding import blocks
+from paratok.processing.decoding import container
 
 # Refuses each input with only 200 MB to spare. An hour of samples takes more.
 CAPPED = """
-import resource, sys, paratok
+import resource, sys, warnings, paratok, paratok.errors
+warnings.simplefilter("error", paratok.errors.LostAudioWarning)
 index, short, *inputs = paratok.Index(sys.argv[1], precision="float32"), *sys.argv[2:]
 index.search(short)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
@@ -23,7 +24,7 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
 for attempt, path in zip([index.search, index.tokenizer, index.tokenizer], inputs):
     try:
         attempt(path)
-    except paratok.AudioError as error:
+    except (paratok.AudioError, paratok.errors.LostAudioWarning) as error:
         print(error)
 """
 
@@ -43,13 +44,13 @@ def test_input_past_a_limit_is_refused_in_little_memory(tiny_model, examples, tm
             file.write(claim)
     command = [sys.executable, "-c", CAPPED, tmp_path / "index", examples / "roof-john.flac", hour, flac, wav]
     lines = subprocess.check_output(command, text=True, timeout=200).splitlines()
-    causes = ["a query lasts at most 60 s", "more than 7 days", "truncated"]
+    causes = ["a query lasts at most 60 s", "more than 7 days", "sound is missing"]
     assert all(cause in line for cause, line in zip(causes, lines, strict=True))
 
 
 def test_a_stream_that_states_no_length_stops_at_the_limit(examples, tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.ogg", read_audio(examples / "roof-john.flac"), 16000)
-    monkeypatch.setattr(blocks, "LONGEST_DAYS", 1 / 86400)
+    monkeypatch.setattr(container, "LONGEST_DAYS", 1 / 86400)
     with pytest.raises(paratok.AudioError, match="lasts more than"):
         read_audio(tmp_path / "a.ogg")
 

@@ -81,8 +81,8 @@ def test_bad_files_are_named_and_the_rest_finished(tokenize):
     result = tokenize("missing.mp3", "audio", "--output", "units.km")
     assert result.exit_code == 1
     causes = ["missing.mp3: no such file", "[bold]empty.wav: the file is empty", "cut.flac: "]
-    assert all(cause in line for cause, line in zip(causes, result.stderr.splitlines(), strict=True))
-    assert len(numbers("units.km")) == len(Path("units.tsv").read_bytes().splitlines()) - 1 == 3
+    assert [result.stderr.count(cause) for cause in causes] == [1, 1, 1]
+    assert len(numbers("units.km")) == len(Path("units.tsv").read_bytes().splitlines()) - 1 == 4  # with what was cut
     lines = tokenize("missing.mp3", NAMES[0], "--format", "km").stdout.splitlines()
     assert list(map(bool, lines)) == [False, True]
 
@@ -145,7 +145,7 @@ def test_a_stopped_job_leaves_nothing(tokenize, monkeypatch, number):
 def test_a_closed_pipe_ends_quietly(tiny_model, examples):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "paratok", "tokenize", examples, "--model", tiny_model]
+    command = [sys.executable, "-m", "paratok", "tokenize", *examples.glob("*.flac"), "--model", tiny_model]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, timeout=300)
     os.close(writer)
     assert result.stderr == b""

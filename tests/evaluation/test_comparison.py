@@ -89,8 +89,14 @@ def test_a_perfect_tokenizer_scores_as_one(results):
     assert not results.skipped
 
 
+def test_a_tokenizer_of_ids_alone_gets_every_figure_but_those_of_features(results):
+    bare, full = values(results, "bare"), values(results, "perfect")
+    assert bare == {key: value for key, value in full.items() if "features" not in key}
+    assert values(results, "bare", "align")["marked_map"] == 1
+
+
 def test_the_report_agrees_with_the_plain_functions(results, listeners, benchmark):
-    tokens = [listeners["perfect"](u.samples(), 16000).ids for u in benchmark.reading]
+    tokens = [found.ids for found in listeners["perfect"].encode(u.samples() for u in benchmark.reading)]
     scores = values(results, "perfect")
     assert scores["bits_per_second"] == pytest.approx(bit_rate(tokens, sum(u.duration for u in benchmark.reading)))
     assert scores["code_perplexity"] == pytest.approx(code_perplexity(tokens))
@@ -103,7 +109,7 @@ def test_constant_and_random_tokenizers_visibly_fail(results, tmp_path, capsys):
     print_results(results)
     page, printed = (tmp_path / "report.html").read_text("utf-8"), capsys.readouterr().out
     assert re.findall(r"<b>(\w+) FAILS", page) == re.findall(r"FAILS: (\w+)", printed) == ["constant", "random"]
-    assert len(re.findall('<img src="data:image/png', page)) == page.count("src=") == 1 + 1 + 3 + 3
+    assert len(re.findall('<img src="data:image/png', page)) == page.count("src=") == 1 + 1 + 4 + 4
     for table in results.tables():
         best = {s.name for _, cells in table.rows for s, c in zip(table.systems, cells, strict=True) if c and c.best}
         assert not best & {"constant", "random"}
@@ -122,9 +128,9 @@ def test_names_stay_text(results, tmp_path, capsys):
 
 def test_audio_is_encoded_once_and_every_figure_is_measured(listeners, benchmark, monkeypatch):
     tokenizer, heard = listeners["perfect"], []
-    stream = tokenizer.stream
+    encode = tokenizer.encode
     monkeypatch.setattr(
-        tokenizer, "stream", lambda audio, *a, **k: stream((heard.append(x) or x for x in audio), *a, **k)
+        tokenizer, "encode", lambda audio, *a, **k: encode((heard.append(x) or x for x in audio), *a, **k)
     )
     plan = Plan(mfcc=False, probes=True, language_model="tiny", schedule=networks.Schedule(epochs=1))
     results = compare({"perfect": tokenizer}, benchmark, plan)
@@ -141,15 +147,15 @@ def test_audio_is_encoded_once_and_every_figure_is_measured(listeners, benchmark
 def test_the_transcriber_is_the_stock_recogniser(tmp_path, tiny_model, stable):
     stock = recogniser(tmp_path / "ctc", tiny_model, stable)
     audio = torch.nn.functional.layer_norm(torch.randn(8000), [8000])
-    ours = Transcriber(str(tmp_path / "ctc"), "cpu", "float32").tokenizer(audio.numpy(), 16000, logits=True)
-    assert ours.logits == pytest.approx(stock(audio[None]).logits[0].detach().numpy(), abs=1e-4)
+    (ours,) = Transcriber(str(tmp_path / "ctc"), "cpu", "float32").encode([audio.numpy()])
+    assert ours.ids.tolist() == stock(audio[None]).logits[0].argmax(1).tolist() and len(set(ours.ids)) > 2
 
 
 def test_text_search_with_a_perfect_recogniser(tmp_path, tiny_model, listeners, benchmark):
     recogniser(tmp_path / "ctc", tiny_model)
     transcriber = Transcriber(str(tmp_path / "ctc"), "cpu", "float32")
     assert list(transcriber.words(np.array([0, 0, 9, 0, 1, 8, 9, 8, 2]))) == [("aab", 0, 0.08), ("c", 0.16, 0.16)]
-    transcriber.tokenizer = listeners["perfect"]  # its codes are the same letters, and its silence the gap
+    transcriber.encode = listeners["perfect"].encode  # its codes are the same letters, and its silence the gap
     scores, _ = score_search(benchmark, TextSearch(transcriber, benchmark.archive, benchmark.all_queries))
     assert [scores[f"{kind}_map"].value for kind in ("marked", "cut", "isolated")] == [1, 1, 1]
 

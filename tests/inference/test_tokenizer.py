@@ -107,7 +107,7 @@ def test_the_bundled_model_hears_no_speech_in_digital_silence(talk):
 def test_a_stream_keeps_its_order_around_bad_sources(tokenizer, talk, tmp_path):
     late = np.append(np.tile(talk, 3), np.nan)  # fails after some of its windows are done
     results = list(tokenizer.stream([talk[:8000], tmp_path / "gone.wav", late, talk[:4000]], 16000))
-    assert [type(result).__name__ for result in results] == ["Tokens", "AudioError", "AudioError", "Tokens"]
+    assert [type(result).__name__ for result in results] == ["Tokens", "UnreachableError", "AudioError", "Tokens"]
     np.testing.assert_array_equal(results[3].ids, tokenizer(talk[:4000], 16000).ids)
     with pytest.raises(paratok.AudioError, match=r"gone\.wav"):
         tokenizer([tmp_path / "gone.wav"])

@@ -3,14 +3,7 @@ import io
 import av
 import numpy as np
 import pytest
-import soundfile
 import soxr
-
-
-@pytest.fixture(scope="session")
-def voice(examples):
-    """About three seconds of speech at 16 kHz, read without paratok."""
-    return soundfile.read(examples / "roof-john.flac", dtype="float32")[0]
 
 
 class Pipe(io.BytesIO):

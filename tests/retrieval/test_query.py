@@ -40,7 +40,7 @@ def test_a_bad_span_is_named(fragment):
 
 def test_a_file_that_is_named_like_a_span_is_a_file(tmp_path, record):
     path = str(record(tmp_path / "a#t=1,2", seed=0))
-    assert Fragment.of(path) == Fragment(path)
+    assert Fragment.of(path) is None
 
 
 def test_a_span_is_encoded_in_its_context(tokenizer, tmp_path, record):

@@ -25,7 +25,7 @@ def sound(rng, runs):
 
 def recording(*sounds):
     ids, features = map(np.concatenate, zip(*sounds, strict=True))
-    return Tokens(ids, 50.0, len(ids) / 50, sketch=PLAIN.signs(features)[::2])
+    return PLAIN.sketched(Tokens(ids, 50.0, len(ids) / 50, features))
 
 
 def said(ids, features):

@@ -11,7 +11,7 @@ from paratok.kernels.soft_dtw import soft_dtw
 from paratok.training.groups import Excerpt
 from paratok.training.phones import phone_state_loss
 from paratok.training.pint import losses
-from paratok.training.pint.batches import Batch
+from paratok.training.pint.batches import collate
 from paratok.training.pint.decoder import PhonemeDecoder
 from paratok.training.views import View
 
@@ -69,7 +69,8 @@ def test_word():
         ],
         [spoken(8, ("cab", 0, 5), ("fig", 5, 8)), spoken(9, ("cab", 1, 3), ("fig", 3, 9))],
     ]
-    batch, features = Batch(groups), leaf(39, 6)
+    ids = {letter: number for number, letter in enumerate("abcdfgiot", 1)}
+    batch, features = collate(groups, ids, {}), leaf(39, 6)
     words = [
         (number, position, set(word["word"]), frames[word["start"] : word["end"]])
         for number, (group, parts) in enumerate(zip(groups, batch.by_group(features), strict=True))
@@ -86,8 +87,7 @@ def test_word():
     near, far = (
         sum(cos * weight for cos, weight in pairs) / sum(w for _, w in pairs) for pairs in (positive, negative)
     )
-    ids = {letter: number for number, letter in enumerate("abcdfgiot", 1)}
-    assert_same(losses.word_loss(features, batch.words(ids), 0.3), 1 - near + far, features)
+    assert_same(losses.word_loss(features, batch.words, 0.3), 1 - near + far, features)
 
 
 def test_ce_is_that_of_decoding_each_prefix_alone():

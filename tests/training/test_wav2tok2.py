@@ -81,7 +81,7 @@ def test_windows_hold_their_word_however_they_are_varied(wav2tok2_recipe):
         for pair in zip(uses[0::2], uses[1::2], strict=True):
             assert pair[0].speaker != pair[1].speaker
             for use in pair:
-                plain, varied = (method.cutter.word(use, 0, rng, vary) for vary in (False, True))
+                plain, varied = (method.cropper.word(use, 0, rng, vary) for vary in (False, True))
                 heard = [{names[code].split()[0] for code in w.states[w.word]} for w in (plain, varied)]
                 assert heard[1] and heard[1] <= heard[0] and "silence" not in heard[0]
                 sizes.add(len(varied.spectra) == varied.word.stop - varied.word.start)

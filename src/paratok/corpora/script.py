@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 
 # The builder and all that it imports from this package, each after what it needs.
-MODULES = ["errors", "phonetics/text", "processing/delimited"] + [
+MODULES = ["errors", "phonetics/text", "storage/delimited"] + [
     f"corpora/{name}" for name in "schema splits texts tables recordings corpus layouts builder".split()
 ]
 HEADER = '''"""Speech corpora in parallel groups, written out by paratok (Apache-2.0).

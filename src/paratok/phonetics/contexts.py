@@ -11,7 +11,7 @@ REACH = 2  # phones on each side
 
 
 def word_contexts(ids: Sequence[int]) -> np.ndarray:
-    """(phones, 2, 2 REACH + 2): for each half of each phone, the ids around it and then the half. 0 lies past the edge."""
+    """(phones, 2, 2 REACH + 2): the ids around each half of each phone, with 0 past the edge, then the half."""
     around = [*[0] * REACH, *ids, *[0] * REACH]
     rows = [[[*around[place : place + 2 * REACH + 1], half] for half in (0, 1)] for place in range(len(ids))]
     return np.array(rows, int).reshape(len(ids), 2, 2 * REACH + 2)

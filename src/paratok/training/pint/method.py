@@ -83,7 +83,7 @@ class Pint(Method):
         if wanted.neighbours:
             guesses = self.neighbour_head(features).float().view(2 * len(features), -1)
             found["neighbours"] = phone_state_loss(guesses, batch.neighbours.flatten())
-        if wanted.context:
+        if wanted.context and self.phone_ids:
             found["context"] = self.context_head(features, batch.contexts, stage.temperature)
         return found
 
@@ -103,7 +103,7 @@ class Pint(Method):
         if stage.losses.phone_state:  # k-means in an earlier stage has cleared them
             self.config.code_states = list(self.state_codes)
         mark_silence(self.model, sample := self.sample())
-        if stage.losses.context:
+        if stage.losses.context and self.phone_ids:
             self.model.projection = self.context_head.projection(list(self.phone_ids), sample.features).serialize()
         else:
             self.fit_projection()
