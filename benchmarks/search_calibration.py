@@ -28,7 +28,7 @@ def searches(speech, tokenizer, sketched):
     """Each query with its archive, and the number of occurrences that there are to find."""
     for every in THINNINGS:
         kept = [replace(t, ids=t.ids[:0], sketch=t.sketch[:0]) if n % every else t for n, t in enumerate(speech.tokens)]
-        archive = TokenArchive(kept, tokenizer.config, tokenizer.projection if sketched else None)
+        archive = TokenArchive(kept, tokenizer.description, tokenizer.projection if sketched else None)
         for query in speech.queries[:: 1 if every == 1 else 3]:
             yield archive, query, sum(use.recording % every == 0 for use in speech.targets(query))
 

@@ -77,7 +77,7 @@ def main(options, folder):
         wanted = len(real) + round((hours - sum(speech.hours for speech in sets.values())) * 3600 / RECORDING)
         grow(index, filler, range(count, count := wanted))
         with catalogue.transaction(index.path) as db:
-            archive = ArchiveCache(index.path).current(db, index.tokenizer.config)
+            archive = ArchiveCache(index.path).current(db, index.tokenizer.description)
         for (name, speech), first in zip(sets.items(), firsts, strict=False):
             queries = [query for query in speech.queries if query.kind == "marked" and len(query.use.word) >= 5]
             queries = queries[:: max(len(queries) // options.queries, 1)]

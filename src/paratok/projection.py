@@ -48,7 +48,8 @@ class Projection:
     @classmethod
     def of_codes(cls, description: Description, mean: np.ndarray, token_weight: float) -> "Projection":
         """For a model that comes without one: the directions that its codes are told apart by."""
-        directions, _, _ = np.linalg.svd(np.transpose(description.code_vectors), full_matrices=False)
+        assert description.code_vectors is not None
+        directions, _, _ = np.linalg.svd(description.code_vectors.T, full_matrices=False)
         return cls._mixing(mean, directions, token_weight)
 
     @classmethod

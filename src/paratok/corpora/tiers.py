@@ -169,7 +169,7 @@ def _intervals(tiers: dict[str, Tier], role: str) -> list[Interval]:
 
 def _follows(one: Tier, other: Tier) -> bool:
     """Whether most intervals of `one` start and end where those of `other` do."""
-    starts, ends = (sorted(interval[side] for interval in other.intervals) for side in (1, 2))
+    starts, ends = sorted(i.start for i in other.intervals), sorted(i.end for i in other.intervals)
 
     def near(times: list[float], time: float) -> bool:
         return bisect_right(times, time - BY_HAND) < bisect_right(times, time + BY_HAND)

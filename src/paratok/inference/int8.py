@@ -97,8 +97,8 @@ class Int8Attention(nn.Module):
             mixed[row, frames:] = 0
             if self.dtype == torch.float32 or frames > PLAIN_FRAMES or bias is not None:
                 own = None if bias is None else bias.split(self.heads)[row][:, :frames, :frames]
-                heads = functional.scaled_dot_product_attention(*part.permute(1, 2, 0, 3)[:, None], attn_mask=own)
-                out.copy_(heads[0].transpose(0, 1))
+                query, key, value = part.permute(1, 2, 0, 3)[:, None]
+                out.copy_(functional.scaled_dot_product_attention(query, key, value, own)[0].transpose(0, 1))
             else:
                 self.weigh(part, out)
         return self.out_proj(mixed.flatten(2)), None

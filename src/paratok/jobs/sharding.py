@@ -82,7 +82,7 @@ class ShardedJob:
             if plan["format"] > FORMAT:
                 raise InputError(f"{printable(self.folder)}: was written by a newer paratok; upgrade to carry on")
             self._keep_to(plan["job"]["list of recordings"])
-        job = {
+        job: dict[str, Any] = {
             "list of recordings": self.clips.identity(),
             "model": self.tokenizer.fingerprint,
             "--precision": self.tokenizer.precision,

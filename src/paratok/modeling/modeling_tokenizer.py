@@ -43,7 +43,7 @@ class TokenizerModel(PreTrainedModel):
     projection: bytes | None = None  # for search, if training fitted one; it is no weight, and has a file of its own
     main_input_name = "input_values"
     supports_gradient_checkpointing = True
-    _auto_class = "AutoModel"  # so that a saved folder carries this code
+    _auto_class: Any = "AutoModel"  # so that a saved folder carries this code
 
     def features(self, waveforms: Tensor, samples: Tensor, mask: Tensor, layers: list[Tensor] | None) -> Tensor:
         """(batch, frames, width), from waveforms of `samples` each. Every layer's input is added to `layers`."""
@@ -89,7 +89,8 @@ class TokenizerModel(PreTrainedModel):
         return waveforms.float(), samples, ends <= samples[:, None]
 
     @classmethod
-    def from_pretrained(cls, name: Any, *arguments: Any, **options: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any) -> Any:
+        name = pretrained_model_name_or_path
         options.setdefault("use_kernels", False)  # or training on a GPU would fetch code from the Hub
         loaded: Any = super().from_pretrained(name, *arguments, **options)
         place = {key: options[key] for key in HUB_OPTIONS if key in options}

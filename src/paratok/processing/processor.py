@@ -21,7 +21,7 @@ class WaveformProcessor(SequenceFeatureExtractor):
     """Arrays of any rate, layout and sample type -> a padded batch at 16 kHz, each recording normalised on its own."""
 
     model_input_names = ["input_values", "attention_mask"]  # noqa: RUF012 (as in the base class)
-    _auto_class = "AutoFeatureExtractor"  # so that a saved folder carries this code
+    _auto_class: Any = "AutoFeatureExtractor"  # so that a saved folder carries this code
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs["auto_map"] = dict.fromkeys(["AutoProcessor", "AutoFeatureExtractor"], "processor.WaveformProcessor")

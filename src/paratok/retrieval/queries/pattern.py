@@ -95,7 +95,9 @@ class Pattern:
 
 def logits_of(tokens: Tokens, span: slice, codes: int) -> np.ndarray:
     """For a tokenizer without logits, every other code is equally far from the one that it chose."""
-    return np.float32(tokens.ids[span, None] == np.arange(codes)) if tokens.logits is None else tokens.logits[span]
+    if tokens.logits is None:
+        return (tokens.ids[span, None] == np.arange(codes)).astype(np.float32)
+    return tokens.logits[span]
 
 
 def code_costs(logits: np.ndarray) -> np.ndarray:
