@@ -21,6 +21,7 @@ from paratok.retrieval.ranking import TokenArchive
 
 TOP = 40
 THINNINGS = 1, 6, 40  # every so-manyth recording is kept
+ABSENT = 0.5  # People also search for words that were never said: each search counts again without its right matches.
 COMMON = 5  # A word that is said more often weighs no more than one said this often.
 
 
@@ -38,7 +39,7 @@ def fit(corpora, compared):
     calls, samples = [], defaultdict(list)
 
     def recorded(similarities, chance, sizes, *key):
-        calls.append((key, calibration.evidence(similarities, chance, sizes)))
+        calls.append((key, similarities[:TOP], chance, sizes))
         return calibration.calibrate(similarities, chance, sizes, *key)
 
     scoring.calibrate, scoring.SURE = recorded, SURE if compared == "refined" else np.inf
@@ -46,9 +47,16 @@ def fit(corpora, compared):
         for archive, query, targets in searches(speech, tokenizer, compared != "tokens"):
             verdicts = speech.judge(query, archive.search(query.pattern, TOP, 0))
             if len(verdicts) and calls[-1][0][0] == compared:
-                key, evidence = calls[-1]
-                weights = np.full(len(verdicts), min(1, COMMON / max(targets, 1)))
-                samples[key].append(np.column_stack([evidence[:TOP], verdicts, weights])[verdicts >= 0])
+                key, similarities, *rest = calls[-1]
+                versions = [(np.full(len(verdicts), True), min(1, COMMON / max(targets, 1)))]
+                versions += [(verdicts < 1, ABSENT)] * (0 < (verdicts == 1).sum() <= COMMON)
+                for kept, weight in versions:
+                    columns = (
+                        calibration.evidence(similarities[kept], *rest),
+                        verdicts[kept],
+                        np.full(kept.sum(), weight),
+                    )
+                    samples[key].append(np.column_stack(columns)[verdicts[kept] >= 0])
             calls.clear()
     for key, parts in samples.items():
         table = np.concatenate(parts)

@@ -55,7 +55,9 @@ class Speech:
             self.tokens.append(replace(tokens, features=None, logits=None))
             for use in (use for use in uses if use.recording == number):
                 span = slice(round(use.start * tokens.frame_rate), round(use.end * tokens.frame_rate))
-                marked = Pattern.from_logits(tokens.logits[span], tokenizer.description.silence_ids, tokens.features[span])
+                marked = Pattern.from_logits(
+                    tokens.logits[span], tokenizer.description.silence_ids, tokens.features[span]
+                )
                 self.queries.append(Query("marked", use, marked.as_marked()))
         others = {
             "cut": [audio[u.recording][round(u.start * SAMPLING_RATE) : round(u.end * SAMPLING_RATE)] for u in uses]

@@ -1,5 +1,6 @@
 """An ONNX graph from a waveform of any length to its tokens."""
 
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ class OneWindow(nn.Module):
 def save_onnx(model: Any, path: Path, windowing: Windowing = Windowing()) -> None:  # noqa: B008 (frozen)
     hop, field = model.config.hop_length, model.config.receptive_field
     span, longest = (windowing.samples(frames, hop, field) for frames in (windowing.size, windowing.longest))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         sizes = ({0: torch.export.Dim("window_samples", min=field, max=longest)},)
         program: Any = torch.onnx.export(

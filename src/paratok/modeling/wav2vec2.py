@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from .attention import with_first
 from .linear import as_linear, is_eager_cpu, window_weight, windows
@@ -34,7 +35,8 @@ def first_convolution(layer: Any, steps: Tensor, samples: Tensor) -> Convolution
     The filters are linear, so their outputs' mean and variance follow from those of the few samples in a window.
     """
     conv, norm, (kernel,), (stride,) = layer.conv, layer.layer_norm, layer.conv.kernel_size, layer.conv.stride
-    weight, bias = window_weight(conv).T, 0 if conv.bias is None else conv.bias
+    weight = window_weight(conv).T
+    bias = torch.zeros_like(weight[:1]) if conv.bias is None else conv.bias[None]
     if isinstance(norm, nn.GroupNorm):
         exact = torch.float32 if steps.is_mps else torch.float64  # high-pass filters cancel most digits
         rows, filters = windows(steps.to(exact), kernel, stride), weight.to(exact)
@@ -44,9 +46,10 @@ def first_convolution(layer: Any, steps: Tensor, samples: Tensor) -> Convolution
         centred = (rows - mean) * is_real
         variance = (centred.mT @ centred @ filters * filters).sum(1, keepdim=True) / count
         weight = filters * norm.weight * torch.rsqrt(variance + norm.eps)  # (batch, kernel, channels)
-        bias = (norm.bias - mean @ weight).float()
-    # Sixteen-bit floats would drown quiet sounds under loud ones.
-    return Convolution(kernel, stride, lambda rows: (rows @ weight.float()).add_(bias).to(conv.weight.dtype), layer)
+        bias = norm.bias - mean @ weight
+    # With the bias as one more weight, the output is written once. Sixteen bits would drown quiet sounds.
+    joined, dtype = torch.cat([weight, bias], dim=-2).float(), conv.weight.dtype
+    return Convolution(kernel, stride, lambda rows: (pad(rows, (0, 1), value=1) @ joined).to(dtype), layer)
 
 
 def in_blocks(layers: list[Convolution], steps: Tensor) -> Tensor:

@@ -10,14 +10,14 @@ import numpy as np
 THRESHOLD = 0.5
 # By what was compared (sketches, sketches once good matches have joined the query, or tokens alone) and the query.
 WEIGHTS = {
-    ("sketches", "marked"): (-5.92, 18.88, -8.74, -10.39, -1.08, 1.6, -0.13, 4.87, -8.41),
-    ("sketches", "spoken"): (-5.14, 17.81, -10.09, -10.55, -1.45, 1.37, -0.28, 9.98, -8.75),
-    ("sketches", "typed"): (-6.4, 24.66, -0.55, -18.18, -5.04, 3.77, -0.21, 17.47, -9.22),
-    ("refined", "spoken"): (-5.5, 14.35, -7.21, -7.28, -1.88, 1.69, -0.32, 10.49, -8.09),
-    ("refined", "typed"): (-6.98, 20.06, 2.79, -16.1, -3.29, 1.69, -0.29, 12.66, -7.37),
-    ("tokens", "marked"): (-11.16, 16.39, -6.85, -3.5, -1.62, 3.64, -0.53, 6.73, -2.02),
-    ("tokens", "spoken"): (-8.57, 13.37, -4.46, -5.34, -1.79, 2.85, -0.5, 8.87, -3.0),
-    ("tokens", "typed"): (-9.7, 16.68, -3.02, -8.94, 1.57, -1.15, -0.49, 7.92, -2.29),
+    ("sketches", "marked"): (-5.92, 18.88, -8.74, -10.39, -1.08, 1.6, -0.13, 4.87, -8.41, 0, 0),
+    ("sketches", "spoken"): (-5.14, 17.81, -10.09, -10.55, -1.45, 1.37, -0.28, 9.98, -8.75, 0, 0),
+    ("sketches", "typed"): (-6.4, 24.66, -0.55, -18.18, -5.04, 3.77, -0.21, 17.47, -9.22, 0, 0),
+    ("refined", "spoken"): (-5.5, 14.35, -7.21, -7.28, -1.88, 1.69, -0.32, 10.49, -8.09, 0, 0),
+    ("refined", "typed"): (-6.98, 20.06, 2.79, -16.1, -3.29, 1.69, -0.29, 12.66, -7.37, 0, 0),
+    ("tokens", "marked"): (-11.16, 16.39, -6.85, -3.5, -1.62, 3.64, -0.53, 6.73, -2.02, 0, 0),
+    ("tokens", "spoken"): (-8.57, 13.37, -4.46, -5.34, -1.79, 2.85, -0.5, 8.87, -3.0, 0, 0),
+    ("tokens", "typed"): (-9.7, 16.68, -3.02, -8.94, 1.57, -1.15, -0.49, 7.92, -2.29, 0, 0),
 }
 # The least, the usual and the most. Queries and archives beyond the ends count as the ends.
 FRAMES, STATES, RUNS = (8, 20, 60), (4, 12, 36), (500, 50_000, 5_000_000)
@@ -47,15 +47,17 @@ class Sizes(NamedTuple):
     frames: int  # of speech in the query
     states: int  # in the query
     runs: int  # in the archive
+    token_weight: float  # in the similarity; tokens and sketches differ in how close chance comes
 
 
 def evidence(similarities: np.ndarray, chance: Chance, sizes: Sizes) -> np.ndarray:
     """(matches, terms), for matches with the best first."""
-    ranges = zip(sizes, (FRAMES, STATES, RUNS), strict=True)
+    ranges = zip(sizes[:3], (FRAMES, STATES, RUNS), strict=True)
     frames, states, runs = (np.log(np.clip(size, least, most) / usual) for size, (least, usual, most) in ranges)
     # The very best match may be the query itself, so the second shows how well its word can match.
     behind = (similarities[:2].min(initial=1) - similarities).clip(0)
-    terms = 1.0, similarities, *chance, frames, states, runs, frames * (similarities - chance.high), behind
+    lead, weight = similarities - chance.high, sizes.token_weight
+    terms = 1.0, similarities, *chance, frames, states, runs, frames * lead, behind, weight, weight * lead
     return np.column_stack(np.broadcast_arrays(*terms))
 
 

@@ -58,12 +58,12 @@ class Scorer:
         self.is_silent = np.isin(np.arange(description.codebook_size), description.silence_ids)
         steps = 1 if pattern.features is None else len(pattern.features)  # more, if a word was heard as silence
         self.spoken = max(int(pattern.frames[~self.is_silent[pattern.codes]].sum()), steps)
-        self.sizes = Sizes(self.spoken, len(pattern), background.runs)
         self.kind = pattern.kind
-        self.template = None
+        self.template, self.token_weight = None, 1.0
         if projection and background.stretches[0][0].sketch is not None:
             self.token_weight = projection.token_weight + TYPED_WEIGHT * (pattern.kind == "typed")
             self.template = self._expected(pattern) if pattern.features is None else unit(projection(pattern.features))
+        self.sizes = Sizes(self.spoken, len(pattern), background.runs, self.token_weight)
 
     def best(self, shards: Sequence[Shard], top: int, blocks: int | None) -> list[Found]:
         """Aligns around that many blocks in all, or everywhere if None."""
