@@ -70,5 +70,7 @@ if __name__ == "__main__":
     load, SURE = cache(paratok.load), scoring.SURE
     pairs = (argument.split("=", 1) for argument in sys.argv[1:])
     corpora = [(load(model), Speech(load(model), data)) for model, data in pairs]
-    for compared in "tokens", "sketches", "refined":  # the last depends on the one before it
+    # Tokens alone serve the indexes of the first release, which had no model with a projection.
+    fit([(tokenizer, speech) for tokenizer, speech in corpora if not tokenizer.model.projection], "tokens")
+    for compared in "sketches", "refined":  # the last depends on the one before it
         fit(corpora, compared)

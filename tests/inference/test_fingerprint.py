@@ -2,7 +2,6 @@
 
 import zlib
 
-import numpy as np
 import pytest
 
 import paratok
@@ -13,7 +12,11 @@ from paratok.processing.audio import read_audio
 from paratok.processing.waveform import join
 
 # If a checksum changes and its fingerprint does not, stored tokens would silently mix with others.
-PINNED = {}
+PINNED = {
+    "pint": ("caecee8745a9c8a6", 93967996),
+    "pint-multilingual": ("5597ac12a819b304", 283941068),
+    "wav2tok2": ("f63ee2fd81b148ea", 242852214),
+}
 
 
 @pytest.mark.parametrize("name", PINNED)
@@ -21,10 +24,7 @@ def test_the_bundled_models_give_the_tokens_of_their_fingerprints(name, examples
     """On just over 30 s, so that the windows count too."""
     speech = join(read_audio(path) for path in sorted(examples.glob("*.flac")) * 3)[:490_000]
     tokenizer = paratok.load(name, "cpu", "float32")
-    tokens = tokenizer(speech, 16_000, logits=True)
-    best, second = -np.sort(-tokens.logits)[:, :2].T
-    clear = tokens.ids[best - second > 0.02]
-    assert (tokenizer.fingerprint, zlib.crc32(clear.astype("u2").tobytes())) == PINNED[name]
+    assert (tokenizer.fingerprint, zlib.crc32(tokenizer(speech, 16_000).ids.astype("u2").tobytes())) == PINNED[name]
 
 
 @pytest.mark.parametrize("windowing", [Windowing(size=700), Windowing(context=20), Windowing(longest=1000)])

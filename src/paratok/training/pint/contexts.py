@@ -6,10 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from paratok.phonetics.contexts import REACH
-from paratok.projection import BITS, Projection
+from paratok.projection import BITS, TOKEN_WEIGHT, Projection
 
 WIDTH = 256
-TOKEN_WEIGHT = 0.25  # in search
 
 
 class ContextHead(nn.Module):

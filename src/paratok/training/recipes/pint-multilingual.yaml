@@ -62,3 +62,19 @@ stages:
     feature_dropout: 0.1
     masked_share: 0.05
     losses: {phone_state: 1, neighbours: 0.7, sdtw: 0.1, word: 0.1, id: 1, agreement: 1}
+  c:
+    steps: 1650
+    learning_rate: 2.5e-3
+    weight_decay: 0.05
+    feature_dropout: 0.1
+    masked_share: 0.05
+    temperature: 0.08
+    losses: {phone_state: 1, context: 1}
+  d:
+    steps: 250
+    learning_rate: 4e-4
+    teacher_decay: 0.99
+    feature_dropout: 0.1
+    masked_share: 0.05
+    temperature: 0.08
+    losses: {phone_state: 1, context: 1, sdtw: 0.1, word: 0.1, id: 1, agreement: 1}
