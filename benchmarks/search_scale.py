@@ -17,7 +17,7 @@ from search_speech import Speech
 
 import paratok
 from paratok.contract import Tokens, run_lengths
-from paratok.evaluation.metrics.detection import average_precision
+from paratok.evaluation.detection import average_precision
 from paratok.processing.channels import Choice
 from paratok.projection import sketch_step
 from paratok.retrieval.ranking import CANDIDATES

@@ -1,5 +1,6 @@
 """The manual's examples, run in order on the bundled model and recordings."""
 
+import pkgutil
 import re
 import shlex
 import shutil
@@ -24,6 +25,12 @@ ONLY_PARSED = re.compile(
     r"prepare (vctk|arctic)|synthesize|speech/|vocabulary|hubert|TRAINING_SPEECH|runs/stage-a|org/|paratok demo"
     r"|-bundled|training pint-multilingual|multi_gpu|parallel_speech\.py|InferenceSession"
 )
+
+
+def test_the_modules_that_the_manual_names_import():
+    named = {name for page in PAGES for name in re.findall(r"`(paratok(?:\.\w+){2,})", page.read_text("utf-8"))}
+    metrics = "content", "abx", "invariance", "distances", "compression", "detection"
+    assert named and all(map(pkgutil.resolve_name, [*named, *(f"paratok.evaluation.{name}" for name in metrics)]))
 
 
 def blocks(page):

@@ -12,7 +12,7 @@ import paratok
 from paratok.demo import pictures, uploads
 from paratok.demo.archives import TokenizedUploads
 from paratok.demo.results import Tabs
-from paratok.evaluation.metrics.invariance import unit_edit_distance
+from paratok.evaluation.invariance import unit_edit_distance
 from paratok.processing.audio import read_audio
 
 

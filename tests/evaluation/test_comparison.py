@@ -9,13 +9,13 @@ import torch
 from transformers import Wav2Vec2Config, Wav2Vec2CTCTokenizer, Wav2Vec2ForCTC
 
 from paratok.errors import InputError
+from paratok.evaluation import bootstrap
 from paratok.evaluation.baselines import TextSearch, Transcriber
 from paratok.evaluation.comparison import Plan, compare
+from paratok.evaluation.compression import bit_rate, code_perplexity
 from paratok.evaluation.data import queries
 from paratok.evaluation.data.benchmark import Benchmark
 from paratok.evaluation.data.corpora import Utterance, load_corpora, training_words
-from paratok.evaluation.metrics import bootstrap
-from paratok.evaluation.metrics.compression import bit_rate, code_perplexity
 from paratok.evaluation.probes import networks
 from paratok.evaluation.report.names import SECTIONS
 from paratok.evaluation.report.page import print_results, write_report

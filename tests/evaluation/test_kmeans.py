@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 from transformers import AutoConfig, AutoModel
 
 from paratok.clustering.kmeans import Sample, codebook_head, draw_excerpts, fit_codebook, silent_codes, temperature
+from paratok.evaluation.content import SILENCE, frame_phones, pnmi
 from paratok.evaluation.data.corpora import load_corpora
 from paratok.evaluation.data.sampling import spread
-from paratok.evaluation.metrics.content import SILENCE, frame_phones, pnmi
 from paratok.inference.tokenizer import load
 from paratok.processing.audio import write_wav
 

@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, homogeneity_score
 
-from paratok.evaluation import METRICS
+from paratok.evaluation import METRICS, abx, bootstrap, compression, content, detection, distances, invariance
 from paratok.evaluation.baselines import subsequence_dtw
-from paratok.evaluation.metrics import abx, bootstrap, compression, content, detection, distances, invariance
 
 approx = pytest.approx
 

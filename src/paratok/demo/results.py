@@ -16,7 +16,7 @@ from paratok.demo import pictures
 from paratok.demo.archives import TOP, Findings, TokenizedUploads, search_index
 from paratok.demo.uploads import read_clip, read_upload
 from paratok.errors import InputError, printable
-from paratok.evaluation.metrics.invariance import unit_edit_distance
+from paratok.evaluation.invariance import unit_edit_distance
 from paratok.inference.tokenizer import Tokenizer
 from paratok.processing.audio import SAMPLING_RATE
 from paratok.retrieval.exports import CLIP_MARGIN

@@ -16,8 +16,8 @@ from paratok.contract import Description, Tokens, run_lengths
 from paratok.corpora.utterances import Utterance
 from paratok.errors import InputError
 from paratok.evaluation.data.queries import HITS, Detection, Occurrence, Query
+from paratok.evaluation.distances import on_sphere, spans
 from paratok.evaluation.encoding import ProgressBar, encode, untracked
-from paratok.evaluation.metrics.distances import on_sphere, spans
 from paratok.inference.checkpoints import quietly
 from paratok.inference.precision import choose_device, choose_precision, convert
 from paratok.inference.windows import Windowing

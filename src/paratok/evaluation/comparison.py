@@ -11,12 +11,12 @@ import numpy as np
 from paratok.contract import SpeechTokenizer
 from paratok.evaluation import measures
 from paratok.evaluation.baselines import MfccSearch, TextSearch, Transcriber
+from paratok.evaluation.bootstrap import Estimate
 from paratok.evaluation.data.benchmark import Benchmark
 from paratok.evaluation.data.queries import Occurrence, Search
 from paratok.evaluation.data.sampling import spread
 from paratok.evaluation.encoding import Encoding, ProgressBar, encode, true_phones, untracked
 from paratok.evaluation.measures import Scores, Unsupported
-from paratok.evaluation.metrics.bootstrap import Estimate
 from paratok.evaluation.probes import trained
 from paratok.evaluation.probes.networks import Schedule
 from paratok.evaluation.report.results import CHANCE, TRUE_PHONES, Results, Strip, System

@@ -9,8 +9,8 @@ import numpy as np
 
 from paratok.contract import SpeechTokenizer, Tokens
 from paratok.corpora.utterances import Utterance
-from paratok.evaluation.metrics.content import frame_phones
-from paratok.evaluation.metrics.distances import spans
+from paratok.evaluation.content import frame_phones
+from paratok.evaluation.distances import spans
 from paratok.projection import Projection
 from paratok.retrieval.queries.pattern import logits_of
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from paratok.corpora.utterances import Utterance
+from paratok.evaluation.abx import contrast_errors, triphones
+from paratok.evaluation.bootstrap import Estimate, estimate, mean, ratio
+from paratok.evaluation.compression import count_bit_rate, count_entropy, deduplicate, histograms, run_symbols
+from paratok.evaluation.content import SILENCE, frame_phones, table_pnmi
 from paratok.evaluation.data.benchmark import Benchmark, Pair
 from paratok.evaluation.data.queries import Occurrence
+from paratok.evaluation.distances import aligned_distance
 from paratok.evaluation.encoding import Encoding
-from paratok.evaluation.metrics.abx import contrast_errors, triphones
-from paratok.evaluation.metrics.bootstrap import Estimate, estimate, mean, ratio
-from paratok.evaluation.metrics.compression import count_bit_rate, count_entropy, deduplicate, histograms, run_symbols
-from paratok.evaluation.metrics.content import SILENCE, frame_phones, table_pnmi
-from paratok.evaluation.metrics.distances import aligned_distance
-from paratok.evaluation.metrics.invariance import jaccard, unit_edits
+from paratok.evaluation.invariance import jaccard, unit_edits
 from paratok.evaluation.probes.networks import FOLDS, histogram_probe
 from paratok.processing.bpe import TokenBPE
 

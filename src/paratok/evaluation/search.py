@@ -9,12 +9,12 @@ import numpy as np
 from paratok.contract import SpeechTokenizer
 from paratok.corpora.utterances import Utterance
 from paratok.errors import InputError
+from paratok.evaluation import detection
+from paratok.evaluation.bootstrap import Estimate, estimate, mean
 from paratok.evaluation.data.benchmark import Benchmark
 from paratok.evaluation.data.queries import HITS, Detection, Occurrence, Query, Search
+from paratok.evaluation.detection import Ranking
 from paratok.evaluation.encoding import Encoding, ProgressBar, untracked
-from paratok.evaluation.metrics import detection
-from paratok.evaluation.metrics.bootstrap import Estimate, estimate, mean
-from paratok.evaluation.metrics.detection import Ranking
 from paratok.processing.audio import SAMPLING_RATE
 from paratok.projection import projection_of
 from paratok.retrieval.queries.encoding import encode_query

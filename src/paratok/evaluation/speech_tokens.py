@@ -6,7 +6,7 @@ import datasets
 import evaluate
 import numpy as np
 
-from paratok.evaluation.metrics import abx, compression, content, detection, distances, invariance
+from paratok.evaluation import abx, compression, content, detection, distances, invariance
 
 TEXT, NUMBER, COUNT = datasets.Value("string"), datasets.Value("float64"), datasets.Value("int64")
 TOKENS, TEXTS, NUMBERS = map(datasets.List, (COUNT, TEXT, NUMBER))

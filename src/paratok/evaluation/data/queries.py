@@ -12,7 +12,7 @@ from paratok.corpora.alignment import is_english
 from paratok.corpora.utterances import Utterance
 from paratok.evaluation.data.distortions import Distortion, distorted
 from paratok.evaluation.data.sampling import group_by
-from paratok.evaluation.metrics.detection import Ranking
+from paratok.evaluation.detection import Ranking
 from paratok.processing.audio import SAMPLING_RATE
 
 SHORTEST_TERM = 6  # letters

@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from paratok.evaluation.metrics.compression import deduplicate, histograms
+from paratok.evaluation.compression import deduplicate, histograms
 from paratok.kernels.ctc import ctc
 
 FOLDS = 5

@@ -5,12 +5,12 @@ from itertools import compress
 import numpy as np
 
 from paratok.corpora.utterances import Utterance
+from paratok.evaluation.bootstrap import estimate, mean, quotient, ratio
+from paratok.evaluation.content import errors
 from paratok.evaluation.data.benchmark import Benchmark
 from paratok.evaluation.data.sampling import held_out
 from paratok.evaluation.encoding import Encoding
 from paratok.evaluation.measures import Scores, identifiable, require, speakers
-from paratok.evaluation.metrics.bootstrap import estimate, mean, quotient, ratio
-from paratok.evaluation.metrics.content import errors
 from paratok.evaluation.probes.language_model import language_model_bits
 from paratok.evaluation.probes.networks import Schedule, blstm_transcripts, tdnn_probe
 

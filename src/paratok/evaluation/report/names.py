@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from paratok.evaluation.metrics.bootstrap import Estimate
+from paratok.evaluation.bootstrap import Estimate
 
 LOWER, HIGHER, NEITHER = -1, 1, 0  # which is better
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paratok.evaluation.metrics.bootstrap import Estimate
+from paratok.evaluation.bootstrap import Estimate
 from paratok.evaluation.report.names import SECTIONS, Figure, failures
 
 FORMAT_VERSION = 1

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from paratok.evaluation.metrics.compression import bit_rate, code_perplexity
-from paratok.evaluation.metrics.content import frame_phones, pnmi
-from paratok.evaluation.metrics.invariance import unit_edit_distance
+from paratok.evaluation.compression import bit_rate, code_perplexity
+from paratok.evaluation.content import frame_phones, pnmi
+from paratok.evaluation.invariance import unit_edit_distance
 from paratok.training.groups import Pool
 from paratok.training.pint.batches import draw_group
 from paratok.training.recipe import Data

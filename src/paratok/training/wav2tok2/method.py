@@ -13,8 +13,8 @@ from torch.nn import functional
 
 from paratok.clustering.kmeans import Sample, fit_codebook
 from paratok.errors import InputError
-from paratok.evaluation.metrics.compression import code_perplexity
-from paratok.evaluation.metrics.invariance import jaccard
+from paratok.evaluation.compression import code_perplexity
+from paratok.evaluation.invariance import jaccard
 from paratok.modeling.modeling_wav2tok2 import Wav2Tok2Model
 from paratok.training.data import load_pools, spectra_dataset
 from paratok.training.phones import phone_state_loss, state_codes

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 
-from paratok.evaluation.metrics.bootstrap import quotient
-from paratok.evaluation.metrics.compression import deduplicate
+from paratok.evaluation.bootstrap import quotient
+from paratok.evaluation.compression import deduplicate
 
 Pairs = Iterable[tuple[ArrayLike, ArrayLike]]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratok.evaluation.data.sampling import group_by
-from paratok.evaluation.metrics.distances import distance_matrix, on_sphere, spans
+from paratok.evaluation.distances import distance_matrix, on_sphere, spans
 
 Voice = dict[str, list[np.ndarray]]  # one speaker's examples of each phone, in one context
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 from sklearn.metrics.cluster import contingency_matrix
 
-from paratok.evaluation.metrics.bootstrap import quotient
-from paratok.evaluation.metrics.compression import count_entropy
+from paratok.evaluation.bootstrap import quotient
+from paratok.evaluation.compression import count_entropy
 
 SILENCE = "SIL"
 

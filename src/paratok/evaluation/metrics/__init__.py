@@ -1,1 +1,0 @@
-"""The metrics, as functions of plain arrays."""
