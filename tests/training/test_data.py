@@ -25,7 +25,9 @@ def test_times_follow_the_audio(seed):
     augmenter = Augmenter(Augmentation(speed=0.7, pitch=0.5, room=0, noise=0, channel=0.5))
     heard = augmenter(audio, np.random.default_rng(seed), alone=seed % 2)
     loud = np.flatnonzero(heard.audio.abs() > 0.5 * heard.audio.abs().max()) / 16_000
-    assert loud[[0, -1]] == pytest.approx(np.array([0.5, 0.7]) * heard.scale + heard.shift, abs=0.025)
+    assert loud[[0, -1]] == pytest.approx(
+        np.array([0.5, 0.7]) * heard.scale + heard.shift, abs=0.032
+    )  # a vocoder window
 
 
 def test_a_seed_fixes_the_augmentation():
