@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+# Without AVX-512, MKL is as fast, and oneDNN does not repay the copies into its layout and back.
+REPAYS_COPIES = torch.backends.cpu.get_cpu_capability() == "AVX512"
 SMALLEST_WEIGHT = 8192  # elements; under this, the call costs more than it saves
 # paratok's inference puts a product here that copies nothing. It is private to torch, so no exported model has it.
 direct_product: Callable[..., Tensor] | None = None
@@ -24,6 +26,8 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return functional.linear(rows, weight, bias)
     if direct_product and torch.is_inference_mode_enabled():
         return direct_product(rows, weight, bias, "none", [], "")
+    if not REPAYS_COPIES:
+        return functional.linear(rows, weight, bias)
     return functional.linear(rows.flatten(0, -2).to_mkldnn(), weight, bias).to_dense().unflatten(0, rows.shape[:-1])
 
 

@@ -2,10 +2,44 @@
 
 from typing import Any
 
-from torch import nn
-from torch.optim import AdamW, Muon, Optimizer
+import torch
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+
+from paratok.modeling.linear import linear
 
 SMALLEST_SIDE = 16  # of a matrix that Muon takes
+MOMENTUM, ROUNDS = 0.95, 4
+QUINTIC = 3.4445, -4.775, 2.0315  # as a polynomial in a singular value, it takes any small one to about 1
+
+
+class Muon(Optimizer):
+    """Jordan et al. (2024). torch's own always works in bfloat16, which takes most of a step on a CPU that lacks it."""
+
+    def __init__(self, matrices: list[nn.Parameter], dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": 1e-3, "weight_decay": 0.0})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
+            average = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            ahead = matrix.grad.lerp(average.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+            rate = group["lr"] * 0.2 * max(matrix.shape) ** 0.5  # which makes a step as large as AdamW's
+            matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(orthogonal(ahead.to(self.dtype)), alpha=rate)
+
+
+def orthogonal(matrix: Tensor) -> Tensor:
+    """With its singular values brought near 1, by Newton-Schulz iteration."""
+    if len(matrix) < matrix.shape[1]:
+        return orthogonal(matrix.T.contiguous()).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(ROUNDS):
+        gram = linear(columns := matrix.T.contiguous(), columns)
+        polynomial = QUINTIC[1] * gram + QUINTIC[2] * linear(gram, gram)
+        matrix = QUINTIC[0] * matrix + linear(matrix, polynomial)
+    return matrix
 
 
 class CombinedOptimizer(Optimizer):
@@ -22,8 +56,8 @@ class CombinedOptimizer(Optimizer):
             part.step()
 
 
-def make_optimizer(name: str, weights: list[nn.Parameter]) -> Optimizer:
-    """Muon is scaled to take AdamW's learning rates, and leaves it all but the matrices."""
+def make_optimizer(name: str, weights: list[nn.Parameter], has_bfloat16: bool) -> Optimizer:
+    """Muon takes AdamW's learning rates, and leaves it all but the matrices."""
 
     def for_muon(weight: nn.Parameter) -> bool:
         return name == "muon" and weight.ndim == 2 and min(weight.shape) >= SMALLEST_SIDE
@@ -32,4 +66,5 @@ def make_optimizer(name: str, weights: list[nn.Parameter]) -> Optimizer:
     adam = AdamW([{"params": matrices}, {"params": others}], betas=(0.9, 0.98), fused=True)
     if name == "adamw":
         return adam
-    return CombinedOptimizer(Muon(list(filter(for_muon, weights)), adjust_lr_fn="match_rms_adamw", ns_steps=4), adam)
+    muon = Muon(list(filter(for_muon, weights)), torch.bfloat16 if has_bfloat16 else torch.float32)
+    return CombinedOptimizer(muon, adam)

@@ -128,7 +128,8 @@ class Trainer:
             method.model.activation_checkpointing_enable()
         self.trainable = [weight for weight in method.parameters() if weight.requires_grad]
         method.to(accelerator.device)
-        self.parallel, self.optimizer = accelerator.prepare(method, make_optimizer(recipe.optimizer, self.trainable))
+        optimizer = make_optimizer(recipe.optimizer, self.trainable, accelerator.mixed_precision == "bf16")
+        self.parallel, self.optimizer = accelerator.prepare(method, optimizer)
         self.step = 0  # counted over all the stages
         self.recent: dict[str, list[float]] = defaultdict(list)
 

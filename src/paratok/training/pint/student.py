@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
 from torch.nn.utils.rnn import pad_sequence
 
 from paratok.inference.batching import MAX_PADDING, batches
@@ -67,7 +66,6 @@ class Student(nn.Module):
             part.eval()  # as it is when its output is cached
         return self
 
-    @parametrize.cached()
     def forward(
         self, inputs: Sequence[Tensor], lengths: Sequence[int], dropout: float = 0.0, masked_share: float = 0.0
     ) -> tuple[Tensor, Tensor]:
