@@ -1,9 +1,9 @@
 """Real speech with word times, encoded once, and words of it as queries: for the search benchmarks."""
 
 import random
-from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from paratok.augmentation.codecs import through_codec
 from paratok.corpora.alignment import is_english
 from paratok.corpora.prepared import open_prepared
 from paratok.errors import InputError
+from paratok.evaluation.data.sampling import group_by
 from paratok.processing.audio import SAMPLING_RATE, read_audio
 from paratok.retrieval.queries.encoding import encode_queries
 from paratok.retrieval.queries.pattern import Pattern
@@ -21,6 +22,7 @@ from paratok.retrieval.queries.typed import Text
 
 SLACK = 0.15  # seconds that a hit's middle may lie outside its word
 SHORT = 5  # letters; a quarter of the queries are words under this
+LISTED_WORDS, LISTED_USES, MARGIN = 50, 40, 0.1  # of a word list, and the seconds kept around each use
 
 
 class Use(NamedTuple):
@@ -36,17 +38,27 @@ class Query(NamedTuple):
     pattern: Pattern
 
 
+def word_list(rows, uses):
+    """The commonest long words, each use cut out as a recording of its own; and the uses in those recordings."""
+    long = [use for use in uses if len(use.word) >= SHORT and use.end - use.start >= 0.3 and use.start >= MARGIN]
+    words = sorted(group_by(long, attrgetter("word")).values(), key=len)[-LISTED_WORDS:]
+    kept = [use for own in words for use in random.Random(0).sample(own, min(len(own), LISTED_USES))]
+    audio = [read_audio(rows[use.recording]["audio"], start=use.start - MARGIN, end=use.end + MARGIN) for use in kept]
+    return audio, [Use(n, use.word, MARGIN, MARGIN + use.end - use.start) for n, use in enumerate(kept)]
+
+
 class Speech:
-    """`data` is a prepared dataset, or FOLDER:SPLIT; a further :telephone adds noise and the GSM codec."""
+    """`data` is a prepared dataset, or FOLDER:SPLIT, and further options may follow.
+
+    :telephone adds noise and the GSM codec. :list keeps only a few words, each many times, as in an elicited word list.
+    """
 
     def __init__(self, tokenizer, data, terms=100):
         folder, *options = data.split(":")
         rows, rng = open_prepared(folder, *options[:1]), np.random.default_rng(0)
-        self.words, self.hours = defaultdict(list), sum(rows["duration"]) / 3600
-        for number, words in enumerate(rows["words"]):
-            for word in words:
-                self.words[word["word"]].append(Use(number, word["word"], word["start"], word["end"]))
-        audio = [read_audio(cell) for cell in rows["audio"]]
+        uses = [Use(n, w["word"], w["start"], w["end"]) for n, words in enumerate(rows["words"]) for w in words]
+        audio, uses = word_list(rows, uses) if "list" in options else (list(map(read_audio, rows["audio"])), uses)
+        self.words, self.hours = group_by(uses, attrgetter("word")), sum(map(len, audio)) / SAMPLING_RATE / 3600
         if "telephone" in options:
             audio = [through_codec(a + rng.normal(0, a.std() / 8, len(a)), "gsm", rng) for a in audio]
         uses, self.tokens, self.queries = self._draw(terms), [], []

@@ -88,8 +88,9 @@ def test_silence_and_hiss_have_no_speech_in_any_tab(model, bench, upload, colour
     given = upload(level * coloured_noise(48_000, colour, np.random.default_rng(0)).numpy())
     for page in results.tokenize(model, given), results.compare([model], given, given, 10):
         assert text(page) == "mine.wav: No speech in this recording"
-    with pytest.raises(InputError, match="No speech in this recording"):
-        bench.speak(given)
+    for _ in range(2):  # the second time, the file is known
+        with pytest.raises(InputError, match="No speech in this recording"):
+            bench.speak(given)
     bench.look_in("uploads", given)
     assert bench.problems == ["mine.wav: No speech in this recording"]
 

@@ -11,6 +11,7 @@ from paratok.contract import run_lengths
 from paratok.errors import InputError
 from paratok.retrieval.matching import shard
 from paratok.retrieval.matching.align import SQUEEZE, STAY, Aligner
+from paratok.retrieval.matching.calibration import DEPTH, THRESHOLD, WEIGHTS, Chance, Sizes, calibrate
 from paratok.retrieval.queries.pattern import Pattern
 from paratok.retrieval.ranking import TokenArchive
 
@@ -174,7 +175,25 @@ def test_candidates_keep_the_best_hits_of_the_exhaustive_scan(monkeypatch):
     rng = np.random.default_rng(5)
     misheard = [WORD + np.isin(WORD, rng.choice(WORD, 3)) for _ in range(12)]
     archive = TokenArchive([planted(rng, word, runs=2000)[0] for word in misheard], CONFIG)
-    assert archive.search(said(WORD), 12, 0, candidates=1) == archive.search(said(WORD), 12, 0, candidates=None)
+    quick, scanned = (archive.search(said(WORD), 12, 0, candidates=count) for count in (1, None))
+    assert [match[:3] for match in quick] == [match[:3] for match in scanned]
+
+
+@pytest.mark.parametrize("key", WEIGHTS)
+def test_scores_never_rise_down_the_list_nor_depend_on_its_length(key):
+    rng, rest = np.random.default_rng(9), (Chance(0.2, 0.38), Sizes(20, 12, 50_000, 0.15), *key)
+    for uses in 0, 3, 40, 150:
+        similarities = np.sort(np.r_[rng.normal(0.75, 0.06, uses), rng.normal(0.35, 0.06, 300)])[::-1]
+        scores = calibrate(similarities, *rest)
+        assert (np.diff(scores) <= 0).all()
+        assert calibrate(similarities[:DEPTH], *rest) == pytest.approx(scores[:DEPTH])
+
+
+@pytest.mark.parametrize("key", [("sketches", "marked"), ("refined", "spoken"), ("refined", "typed")])
+def test_the_poorer_uses_of_a_frequent_word_pass_too(key):
+    word, chance = np.linspace(0.85, 0.68, 30), np.linspace(0.45, 0.35, DEPTH)
+    scores = calibrate(np.r_[word, chance], Chance(0.18, 0.33), Sizes(20, 8, 20_000, 0.15), *key)
+    assert (scores >= THRESHOLD).tolist() == [True] * len(word) + [False] * len(chance)
 
 
 def test_examples_that_each_err_combine_into_a_better_query():

@@ -68,7 +68,7 @@ class Workbench:
         self.opened = None
         for path in map(uploads.locate, given[:1]):
             try:
-                self._show(sound := Sound(path, path.name, audio_duration(path)))
+                self._show(sound := self._known(Sound(path, path.name, audio_duration(path))))
             except AudioError as error:
                 raise uploads.renamed(error, path, path.name) from error
             if sound.is_steady:

@@ -10,20 +10,22 @@ import numpy as np
 THRESHOLD = 0.5
 # By what was compared (sketches, sketches once good matches have joined the query, or tokens alone) and the query.
 WEIGHTS = {
-    ("sketches", "marked"): (-10.21, 24.2, 15.89, -20.96, -1.5, 0.94, -0.12, 4.56, -8.09, -5.1, -0.32),
-    ("sketches", "spoken"): (-5.14, 17.81, -10.09, -10.55, -1.45, 1.37, -0.28, 9.98, -8.75, 0, 0),
-    ("sketches", "typed"): (-6.4, 24.66, -0.55, -18.18, -5.04, 3.77, -0.21, 17.47, -9.22, 0, 0),
-    ("refined", "spoken"): (-8.92, 16.13, 9.26, -10.92, -1.16, 0.98, -0.21, 4.18, -7.89, -6.07, 8.24),
-    ("refined", "typed"): (-10.5, 22.11, 3.4, -13.13, 2.13, -2.24, -0.35, 3.95, -2.83, -9.53, 8.36),
-    ("tokens", "marked"): (-7.45, 11.7, 2.06, 1.93, -1.23, 3.61, -0.06, 1.41, -4.59, -7.45, 9.77),
-    ("tokens", "spoken"): (-8.57, 13.37, -4.46, -5.34, -1.79, 2.85, -0.5, 8.87, -3.0, 0, 0),
-    ("tokens", "typed"): (-7.07, 10.02, -0.9, -0.48, 5.55, -2.42, -0.03, 1.33, -2.99, -7.07, 10.5),
+    ("sketches", "marked"): (-10.9, 23.9, -3.8, -13.3, -0.2, 1.5, -1.1, 0.7, -5.5, -4.7, -6.7, 4.2, 3.1, 1.3),
+    ("sketches", "spoken"): (-10.2, 21.6, -0.2, -12.7, -0.6, 1.4, -0.9, 2.5, -7.8, -4.7, -2.6, 3.1, 3.0, 1.6),
+    ("sketches", "typed"): (-10.5, 29.5, -9.7, -17.2, 2.5, -1.8, -1.1, 5.8, 1.6, -4.6, -10.6, 1.5, 1.6, 0.1),
+    ("refined", "spoken"): (-9.6, 17.4, 1.8, -9.8, -0.7, 1.5, -0.8, 2.9, -7.4, -4.7, 1.1, 1.6, 2.4, 1.7),
+    ("refined", "typed"): (-11.8, 24.0, -4.9, -9.8, 1.1, -0.1, -1.0, 3.0, 0.8, -3.6, -5.2, 0.8, 1.4, 0.4),
+    ("tokens", "marked"): (-7.6, 12.6, -4.3, 4.9, -0.8, 3.4, -0.6, 1.3, -0.7, -7.6, 7.7, -0.9, 0.9, 1.2),
+    ("tokens", "spoken"): (-7.4, 10.1, 0.2, 5.7, -0.5, 2.5, -0.3, 2.6, -6.0, -7.4, 8.7, -2.0, 1.1, 2.4),
+    ("tokens", "typed"): (-6.4, 10.5, -11.0, 3.4, 2.2, 0.2, -1.0, 3.4, 3.1, -6.4, 7.2, 0.5, 0.8, -0.4),
 }
 # The least, the usual and the most. Queries and archives beyond the ends count as the ends.
 FRAMES, STATES, RUNS = (8, 20, 60), (4, 12, 36), (500, 50_000, 5_000_000)
 LONGEST_TAIL = 2.7  # of chance matches, in upper quartiles; that of a normal distribution is 2.4
 # Chance matches span less than this similarity. If more lie beyond that than in its last stretch, they are the word.
 CHANCE_SPAN, LAST_STRETCH = 0.52, 0.15
+DEPTH, GAP_RANKS = 100, 6  # The best matches that a score depends on, and the fewest ranks that a gap is measured over.
+OUTSTANDING = 0.1, 0.3  # above the last of those, a match begins to stand out, and does so fully
 # A few seconds of speech show little of what chance can reach, so what is usual counts as this many matches.
 PRIOR_MATCHES, PRIOR_MEDIAN, PRIOR_SPREAD = 10, 0.2, 0.15
 
@@ -60,15 +62,25 @@ class Sizes(NamedTuple):
 
 
 def evidence(similarities: np.ndarray, chance: Chance, sizes: Sizes) -> np.ndarray:
-    """(matches, terms), for matches with the best first."""
+    """(matches, terms), for at least the `DEPTH` best matches if there are so many, with the best first."""
     ranges = zip(sizes[:3], (FRAMES, STATES, RUNS), strict=True)
     frames, states, runs = (np.log(np.clip(size, least, most) / usual) for size, (least, usual, most) in ranges)
     # The very best match may be the query itself, so the second shows how well its word can match.
     behind = (similarities[:2].min(initial=1) - similarities).clip(0)
     lead, weight = similarities - chance.high, sizes.token_weight
     terms = 1.0, similarities, *chance, frames, states, runs, frames * lead, behind, weight, weight * lead
-    return np.column_stack(np.broadcast_arrays(*terms))
+    return np.column_stack(np.broadcast_arrays(*terms, *signs_of_a_frequent_word(similarities, behind)))
+
+
+def signs_of_a_frequent_word(similarities: np.ndarray, behind: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Chance matches crowd ever closer as they get worse. A frequent word's stand out together, before a gap."""
+    best, ranks = similarities[:DEPTH], np.arange(len(similarities))
+    floor, later = best.min(initial=1), best.take(2 * ranks + GAP_RANKS, mode="clip")
+    outstanding = np.interp(best - floor, OUTSTANDING, (0, 1)).sum()
+    return floor, (similarities - later).clip(0) * np.log1p(ranks), behind * np.log1p(outstanding)
 
 
 def calibrate(similarities: np.ndarray, chance: Chance, sizes: Sizes, compared: str, kind: str) -> np.ndarray:
-    return 1 / (1 + np.exp(-(evidence(similarities, chance, sizes) * WEIGHTS[compared, kind]).sum(1)))
+    """No match scores more than a better one."""
+    odds = np.minimum.accumulate((evidence(similarities, chance, sizes) * WEIGHTS[compared, kind]).sum(1))
+    return 1 / (1 + np.exp(-odds))

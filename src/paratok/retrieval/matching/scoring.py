@@ -10,7 +10,7 @@ from paratok.contract import Description
 from paratok.projection import Projection, sketch_step, unit
 from paratok.retrieval.matching.align import Aligner
 from paratok.retrieval.matching.background import Background
-from paratok.retrieval.matching.calibration import Chance, Sizes, calibrate
+from paratok.retrieval.matching.calibration import DEPTH, Chance, Sizes, calibrate
 from paratok.retrieval.matching.shard import Shard
 from paratok.retrieval.matching.sketches import Matcher, signs
 from paratok.retrieval.queries.pattern import LONGEST_GAP, Pattern, warp
@@ -70,9 +70,10 @@ class Scorer:
         share = None if blocks is None else max(blocks // len(shards), 4 * top)
         candidates = [self._candidates(shard, self.aligner.stretches(shard, share)) for shard in shards]
         if blocks is not None:
-            candidates = _shortlist(candidates, max(int(SHORTLIST * min(USUAL_FRAMES / self.spoken, 1) ** 2), 3 * top))
+            size = int(SHORTLIST * min(USUAL_FRAMES / self.spoken, 1) ** 2)
+            candidates = _shortlist(candidates, max(size, 3 * top, DEPTH))
         sample = [self._candidates(shard, spans) for shard, spans in self.background.stretches]
-        ranked = self._ranked(candidates, self.template, top + EXAMPLES)
+        ranked = self._ranked(candidates, self.template, max(top, DEPTH) + EXAMPLES)
         scores = self._scores(ranked, sample, self.template, "tokens" if self.template is None else "sketches")
         sure = np.flatnonzero(scores[:EXAMPLES] >= SURE)
         if self.template is not None and self.kind != "marked" and len(sure):
@@ -92,7 +93,7 @@ class Scorer:
         )
         added = np.array([weight * warp(example, self.template) for example, weight in zip(rows, weights, strict=True)])
         template = self.template + added.sum(0)
-        ranked = self._ranked(candidates, template, top + EXAMPLES)
+        ranked = self._ranked(candidates, template, max(top, DEPTH) + EXAMPLES)
         for own, (shard, place, slot, (start, end), _) in zip(added, zip(*examples, strict=True), strict=True):
             alone = self._ranked([candidates[shard].take(slice(place, place + 1))], template - own, 1)
             overlapping = (ranked.frames[:, 0] < end) & (ranked.frames[:, 1] > start)
