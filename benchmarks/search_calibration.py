@@ -27,6 +27,7 @@ ABSENT, RARE = 1.0, 5
 COMMON = 10  # A word that is said more often weighs no more than one said this often.
 # The weight of a spoken query's wrong match. With less, under four in five of the cut words' confident hits were right.
 WRONG = 1.5
+CHOOSING_EXAMPLES = ("sketches", "spoken"), ("sketches", "typed")
 
 
 def searches(speech, tokenizer, compared):
@@ -39,12 +40,13 @@ def searches(speech, tokenizer, compared):
             yield archive, query, sum(use.recording % every == 0 for use in speech.targets(query))
 
 
-def rows(verdicts, targets, kind, similarities, *rest):
+def rows(verdicts, targets, key, similarities, *rest):
     """The evidence, the verdict and the weight of each match."""
     verdicts = np.append(verdicts, np.full(len(similarities) - len(verdicts), -1))
-    weights = np.where((verdicts == 0) & (kind == "spoken"), WRONG, 1)
+    is_final = key not in CHOOSING_EXAMPLES
+    weights = np.where((verdicts == 0) & (is_final and key[1] == "spoken"), WRONG, 1)
     versions = [(verdicts < 2, min(1, COMMON / max(targets, 1)))]
-    if 0 < (verdicts == 1).sum() <= RARE:
+    if is_final and 0 < (verdicts == 1).sum() <= RARE:
         versions.append((verdicts < 1, ABSENT))
     for kept, weight in versions:
         columns = calibration.evidence(similarities[kept], *rest), verdicts[kept], weight * weights[kept]
@@ -64,7 +66,7 @@ def fit(corpora, compared):
         for archive, query, targets in searches(speech, tokenizer, compared):
             verdicts = speech.judge(query, archive.search(query.pattern, TOP, 0))
             if len(verdicts) and calls[-1][0][0] == compared:
-                samples[calls[-1][0]] += rows(verdicts, targets, query.pattern.kind, *calls[-1][1:])
+                samples[calls[-1][0]] += rows(verdicts, targets, *calls[-1])
             calls.clear()
     for key, parts in samples.items():
         table = np.concatenate(parts)

@@ -20,6 +20,7 @@ from paratok.contract import Tokens, run_lengths
 from paratok.evaluation.detection import average_precision
 from paratok.processing.channels import Choice
 from paratok.projection import sketch_step
+from paratok.retrieval.matching.calibration import THRESHOLD
 from paratok.retrieval.ranking import CANDIDATES
 from paratok.retrieval.store import catalogue
 from paratok.retrieval.store.catalogue import Entry
@@ -53,15 +54,17 @@ def grow(index, recordings, numbers):
 
 
 def measure(archive, speech, first, queries, candidates):
-    """The MAP, and the median milliseconds. The speech's recordings have the ids from `first`."""
-    precisions, times = [], []
+    """The median milliseconds, and the MAP (recall, precision). The speech's recordings have the ids from `first`."""
+    precisions, times, confident = [], [], []
     for query in queries:
         start = time.process_time()
         matches = archive.search(query.pattern, 30, 0, candidates=candidates)
         times.append(1000 * (time.process_time() - start))
         verdicts = speech.judge(query, [match._replace(recording=match.recording - first) for match in matches])
         precisions.append(average_precision(verdicts[verdicts >= 0], len(speech.targets(query))))
-    return np.mean(precisions), np.median(times)
+        confident += verdicts[(verdicts >= 0) & [match.score >= THRESHOLD for match in matches]].tolist()
+    recall = sum(confident) / sum(len(speech.targets(query)) for query in queries)
+    return f"{np.median(times):.0f} | {np.mean(precisions):.3f} ({recall:.2f}, {np.mean(confident or [0]):.2f})"
 
 
 def main(options, folder):
@@ -72,7 +75,7 @@ def main(options, folder):
     real = [tokens for speech in sets.values() for tokens in speech.tokens]
     grow(index, real, range(len(real)))
     firsts, count = np.cumsum([1, *(len(speech.tokens) for speech in sets.values())]), len(real)
-    print(f"| Hours | MB an hour | Queries | Search, ms | Scan, ms | MAP | Scan's MAP |\n{'|---' * 7}|")
+    print(f"| Hours | MB an hour | Queries | Search, ms | MAP | Scan, ms | Scan's MAP |\n{'|---' * 7}|")
     for hours in sorted(options.hours):
         wanted = len(real) + round((hours - sum(speech.hours for speech in sets.values())) * 3600 / RECORDING)
         grow(index, filler, range(count, count := wanted))
@@ -81,15 +84,10 @@ def main(options, folder):
         for (name, speech), first in zip(sets.items(), firsts, strict=False):
             queries = [query for query in speech.queries if query.kind == "marked" and len(query.use.word) >= 5]
             queries = queries[:: max(len(queries) // options.queries, 1)]
-            found, taken = measure(archive, speech, first, queries, CANDIDATES)
-            best, scanning = (
-                measure(archive, speech, first, queries, None) if hours <= options.scanned else (np.nan,) * 2
-            )
+            found = measure(archive, speech, first, queries, CANDIDATES)
+            scanned = measure(archive, speech, first, queries, None) if hours <= options.scanned else "|"
             size = index.sizes()["index"] / 1e6 / hours
-            print(
-                f"| {hours:,} | {size:.2f} | {name} | {taken:.0f} | {scanning:.0f} | {found:.3f} | {best:.3f} |",
-                flush=True,
-            )
+            print(f"| {hours:,} | {size:.2f} | {name} | {found} | {scanned} |", flush=True)
 
 
 if __name__ == "__main__":

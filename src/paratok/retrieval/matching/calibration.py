@@ -11,8 +11,9 @@ THRESHOLD = 0.5
 # By what was compared (sketches, sketches once good matches have joined the query, or tokens alone) and the query.
 WEIGHTS = {
     ("sketches", "marked"): (-10.9, 23.9, -3.8, -13.3, -0.2, 1.5, -1.1, 0.7, -5.5, -4.7, -6.7, 4.2, 3.1, 1.3),
-    ("sketches", "spoken"): (-10.2, 21.6, -0.2, -12.7, -0.6, 1.4, -0.9, 2.5, -7.8, -4.7, -2.6, 3.1, 3.0, 1.6),
-    ("sketches", "typed"): (-10.5, 29.5, -9.7, -17.2, 2.5, -1.8, -1.1, 5.8, 1.6, -4.6, -10.6, 1.5, 1.6, 0.1),
+    # These two choose the matches that join the query. They assume that the word is there, which ranks better.
+    ("sketches", "spoken"): (-5.14, 17.81, -10.09, -10.55, -1.45, 1.37, -0.28, 9.98, -8.75, 0, 0, 0, 0, 0),
+    ("sketches", "typed"): (-6.4, 24.66, -0.55, -18.18, -5.04, 3.77, -0.21, 17.47, -9.22, 0, 0, 0, 0, 0),
     ("refined", "spoken"): (-9.6, 17.4, 1.8, -9.8, -0.7, 1.5, -0.8, 2.9, -7.4, -4.7, 1.1, 1.6, 2.4, 1.7),
     ("refined", "typed"): (-11.8, 24.0, -4.9, -9.8, 1.1, -0.1, -1.0, 3.0, 0.8, -3.6, -5.2, 0.8, 1.4, 0.4),
     ("tokens", "marked"): (-7.6, 12.6, -4.3, 4.9, -0.8, 3.4, -0.6, 1.3, -0.7, -7.6, 7.7, -0.9, 0.9, 1.2),
