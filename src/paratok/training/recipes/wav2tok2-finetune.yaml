@@ -12,11 +12,14 @@ data:
   copies: 0
   refresh_every: null
   cache: ${output}/cache
+  pairs: 32
   cut_share: 0.2
   spectral_strength: 1
+optimizer: muon
 stages:
   two:
-    steps: 2000
-    learning_rate: 1e-4
+    steps: 1500
+    learning_rate: 1e-3
+    weight_decay: 0.1
     codebook_decay: null
-    losses: {contrastive: 1, commitment: 0.1, ctc: 0.5, pair: 1, phone_state: 3}
+    losses: {contrastive: 1, commitment: 0.1, ctc: 0.5, pair: 1, phone_state: 3, context: 3}
