@@ -190,6 +190,13 @@ def test_scores_never_rise_down_the_list_nor_depend_on_its_length(key):
 
 
 @pytest.mark.parametrize("key", [("sketches", "marked"), ("refined", "spoken"), ("refined", "typed")])
+def test_a_clear_match_passes_in_an_archive_of_any_size(key):
+    similarities = np.r_[0.82, 0.82, np.linspace(0.6, 0.5, DEPTH)]
+    scores = calibrate(similarities, Chance(0.18, 0.36), Sizes(20, 12, 10**8, 0.15), *key)
+    assert (scores >= THRESHOLD).sum() == 2
+
+
+@pytest.mark.parametrize("key", [("sketches", "marked"), ("refined", "spoken"), ("refined", "typed")])
 def test_the_poorer_uses_of_a_frequent_word_pass_too(key):
     word, chance = np.linspace(0.85, 0.68, 30), np.linspace(0.45, 0.35, DEPTH)
     scores = calibrate(np.r_[word, chance], Chance(0.18, 0.33), Sizes(20, 8, 20_000, 0.15), *key)

@@ -22,6 +22,9 @@ WEIGHTS = {
 }
 # The least, the usual and the most. Queries and archives beyond the ends count as the ends.
 FRAMES, STATES, RUNS = (8, 20, 60), (4, 12, 36), (500, 50_000, 5_000_000)
+# The weights are fitted on archives of up to the usual size. Beyond it, a word's own uses multiply along with its
+# chance matches, so size counts for only this share.
+LARGE_SHARE = 0.25
 LONGEST_TAIL = 2.7  # of chance matches, in upper quartiles; that of a normal distribution is 2.4
 # Chance matches span less than this similarity. If more lie beyond that than in its last stretch, they are the word.
 CHANCE_SPAN, LAST_STRETCH = 0.52, 0.15
@@ -66,6 +69,7 @@ def evidence(similarities: np.ndarray, chance: Chance, sizes: Sizes) -> np.ndarr
     """(matches, terms), for at least the `DEPTH` best matches if there are so many, with the best first."""
     ranges = zip(sizes[:3], (FRAMES, STATES, RUNS), strict=True)
     frames, states, runs = (np.log(np.clip(size, least, most) / usual) for size, (least, usual, most) in ranges)
+    runs = min(runs, LARGE_SHARE * runs)
     # The very best match may be the query itself, so the second shows how well its word can match.
     behind = (similarities[:2].min(initial=1) - similarities).clip(0)
     lead, weight = similarities - chance.high, sizes.token_weight
